@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.25)
+project(slotd VERSION 0.1.0 LANGUAGES C)
+
+set(SLOTD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+option(SLOTD_WERROR "Treat warnings as errors" OFF)
+option(BUILD_TESTING "Build the Criterion tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+set(CMAKE_C_FLAGS_DEBUG "-O1 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+
+add_compile_definitions(_GNU_SOURCE SLOTD_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+                    -Wno-format-nonliteral $<$<BOOL:${SLOTD_WERROR}>:-Werror>)
+if(SLOTD_SANITIZE)
+    add_compile_options(-fsanitize=${SLOTD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${SLOTD_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(URING REQUIRED IMPORTED_TARGET liburing>=2.3)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+
+# Each folder is one library of all the C files under it. Includes point one way: server -> scripting, slots -> net.
+function(slotd_library name kind)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    add_library(${name} ${kind} ${sources})
+endfunction()
+
+add_subdirectory(net)
+add_subdirectory(slots)
+add_subdirectory(server)
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

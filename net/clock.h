@@ -1,0 +1,16 @@
+/* clock.h: the wall clock for deadlines that users set, and a steady clock for durations. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t clock_read_us(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static inline int64_t clock_unix_us(void) { return clock_read_us(CLOCK_REALTIME); }
+static inline int64_t clock_unix_ms(void) { return clock_unix_us() / 1000; }
+static inline int64_t clock_steady_us(void) { return clock_read_us(CLOCK_MONOTONIC); }

@@ -1,0 +1,7 @@
+/* glob.h: Redis's patterns: *, ?, [a-z], [^a-z] and backslash. Time is at most pattern size times text size. */
+#pragma once
+
+#include "net/bytes.h"
+
+bool glob_matches(struct bytes pattern, struct bytes text);
+bool glob_matches_any_case(struct bytes pattern, struct bytes text);

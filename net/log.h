@@ -1,0 +1,16 @@
+/* log.h: the server's messages to its operator, one line each, on standard output.
+ *
+ * Thread: any. */
+#pragma once
+
+#include "net/base.h"
+
+enum log_level { LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE, LOG_WARNING, LOG_NOTHING };
+
+void log_set_level(enum log_level least);
+
+/* Control characters are escaped, so that a client's text cannot forge a line. */
+PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
+
+/* Logs a fault that the process cannot outlive, and exits with status 1. */
+PRINTF_LIKE(1) _Noreturn void log_fatal(const char *format, ...);

@@ -1,0 +1,40 @@
+/* call.h: all that a command handler sees. It has no socket, lock or thread, so clients, transactions, scripts and
+ * log replay run the same code. A handler parses, checks, changes, and writes exactly one reply.
+ *
+ * Lifetime: a call and its arguments last until the handler returns. */
+#pragma once
+
+#include "net/resp_writer.h"
+#include "server/admin/settings.h"
+#include "server/commands/command.h"
+
+enum call_flag {
+    CALL_IN_TRANSACTION = 1 << 0,
+    CALL_IN_SCRIPT = 1 << 1,
+    CALL_HOLDS_NODE = 1 << 2, /* Every shard is in hand. */
+    CALL_REPLAYED = 1 << 3,   /* From the log or a primary: nothing expires of its own accord. */
+    CALL_NO_TOUCH = 1 << 4,   /* Does not count as use of a key. */
+};
+
+struct call {
+    const struct command *command;
+    struct bytes *argv;
+    int argc;
+    unsigned flags;
+    struct resp_writer reply;
+    int64_t now_unix_ms; /* Stands still during a transaction or script. */
+
+    struct node *node;
+    const struct settings *settings;
+    struct worker *worker; /* The thread that runs the call. */
+    struct client *client; /* NULL for the server's own work. See client.h for what a shard may read of it. */
+
+    /* Where the keys are. Without clustering, every key is in slot 0. */
+    struct shard *shard; /* NULL on a connection's thread. */
+    struct database *database;
+    int database_index;
+    int slot;
+
+    /* What the handler did, for whoever ran it. */
+    bool changed, effects_stated, failed;
+};

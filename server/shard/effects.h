@@ -1,0 +1,23 @@
+/* effects.h: a shard's changes as deterministic commands, for the log and for replicas.
+ *
+ * A command that called call_changed is recorded as it was sent. One whose result depends on the clock, on chance or
+ * on blocking states its effects instead, in forms that Redis 7.0 knows wherever they exist. The effects of one
+ * command, transaction or script are one unit: if there are several, MULTI and EXEC enclose them.
+ *
+ * Thread: whoever holds call->shard. */
+#pragma once
+
+#include "server/commands/call.h"
+
+/* Starts an effect of `argc` words, the name among them, which must all follow through effect_word. */
+void effect_begin(struct call *call, size_t argc);
+void effect_word(struct call *call, struct bytes word);
+
+void effect_state(struct call *call, const struct bytes *argv, size_t argc);
+
+#define EFFECT(call, ...)                                   \
+    effect_state(call, (const struct bytes[]){__VA_ARGS__}, \
+                 sizeof((const struct bytes[]){__VA_ARGS__}) / sizeof(struct bytes))
+
+/* Whether anything reads the effects. Stating them is always safe; this lets a handler skip preparing them. */
+bool effects_wanted(const struct call *call);

@@ -1,0 +1,87 @@
+#include <criterion/criterion.h>
+#include <stdio.h>
+
+#include "net/random.h"
+#include "server/types/table.h"
+
+enum { ITEM_COUNT = 60000 };
+
+static struct item {
+    _Alignas(8) char key[16];
+    bool present;
+    unsigned visits;
+} items[ITEM_COUNT];
+
+static struct table table;
+
+static struct bytes key_of(const void *item) { return bytes_of(((const struct item *)item)->key); }
+
+static void name_items(void)
+{
+    for (size_t i = 0; i < ITEM_COUNT; i++) snprintf(items[i].key, sizeof items[i].key, "item:%zu", i);
+}
+
+static void clear_table(void) { table_clear(&table, NULL); }
+
+static void set_present(struct item *item, bool present)
+{
+    uint64_t hash = table_hash(key_of(item));
+
+    if (table_find(&table, hash, key_of(item), key_of) != (item->present ? item : NULL))
+        cr_assert_fail("%s was looked up wrongly", item->key);
+    if (present && !item->present) table_insert(&table, hash, item, key_of);
+    if (!present && item->present) table_remove(&table, hash, item);
+    item->present = present;
+}
+
+static void count_visit(void *item, UNUSED void *context) { ((struct item *)item)->visits++; }
+
+TestSuite(table, .init = name_items, .fini = clear_table);
+
+Test(table, agrees_with_a_model_while_it_grows_and_shrinks)
+{
+    uint64_t seed = 1;
+    static const unsigned percent_present[] = {95, 50, 2, 70, 0};
+
+    for (size_t phase = 0; phase < COUNT_OF(percent_present); phase++) {
+        size_t present = 0, walked = 0;
+        for (size_t i = 0; i < ITEM_COUNT; i++) {
+            set_present(&items[i], random_next(&seed) % 100 < percent_present[phase]);
+            present += items[i].present;
+        }
+        struct table_iterator iterator = {0};
+        for (struct item *item; (item = table_next(&table, &iterator));) walked += item->present;
+        cr_assert_eq(table_count(&table), present);
+        cr_assert_eq(walked, present);
+        cr_assert_leq(table_memory(&table), 40 * present);
+    }
+}
+
+Test(table, a_scan_visits_every_item_that_stays_whatever_else_comes_and_goes)
+{
+    enum { STAYING = 3000, CHANGES_PER_STEP = 1500 };
+    size_t next = STAYING;
+    bool adding = true;
+    uint64_t cursor = 0;
+
+    for (size_t i = 0; i < STAYING; i++) set_present(&items[i], true);
+    do {
+        cursor = table_scan(&table, cursor, 50, count_visit, NULL);
+        cr_assert_lt(cursor, 1ULL << TABLE_CURSOR_BITS);
+        for (int i = 0; i < CHANGES_PER_STEP; i++) {
+            set_present(&items[next], adding);
+            if (++next == ITEM_COUNT) next = STAYING, adding = !adding;
+        }
+    } while (cursor);
+    for (size_t i = 0; i < STAYING; i++) cr_assert_geq(items[i].visits, 1, "%s was missed", items[i].key);
+}
+
+Test(table, random_draws_reach_every_item)
+{
+    enum { COUNT = 2000, DRAWS_PER_ITEM = 100 };
+
+    cr_assert_null(table_random(&table));
+    for (size_t i = 0; i < COUNT; i++) set_present(&items[i], true);
+    for (int i = 0; i < COUNT * DRAWS_PER_ITEM; i++) count_visit(table_random(&table), NULL);
+    for (size_t i = 0; i < COUNT; i++) cr_assert(items[i].visits > 30 && items[i].visits < 200);
+}
