@@ -39,6 +39,7 @@ endfunction()
 
 add_subdirectory(net)
 add_subdirectory(slots)
+add_subdirectory(scripting)
 add_subdirectory(server)
 if(BUILD_TESTING)
     enable_testing()

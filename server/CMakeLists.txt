@@ -1,2 +1,2 @@
 slotd_library(slotd_server STATIC)
-target_link_libraries(slotd_server PUBLIC slotd_slots slotd_net PkgConfig::XXHASH)
+target_link_libraries(slotd_server PUBLIC slotd_scripting slotd_slots slotd_net PkgConfig::XXHASH)
