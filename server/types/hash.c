@@ -1,0 +1,229 @@
+/* A hash whose fields have deadlines finds the earliest through the trailer of its records: a packed hash keeps that
+ * deadline there, and an indexed one a heap. Without deadlines there is no trailer. */
+#include "server/types/hash.h"
+
+#include "net/memory.h"
+#include "server/types/deadline_heap.h"
+
+static uint8_t *find_record(const struct hash *hash, struct bytes name)
+{
+    return records_find(hash->records, name, hash_record_size);
+}
+
+static uint64_t value_tag(struct hash_field field)
+{
+    return field.value.size * 2 + (field.deadline_unix_ms != NO_DEADLINE);
+}
+
+static size_t size_of_field(struct hash_field field)
+{
+    size_t timer_size = field.deadline_unix_ms == NO_DEADLINE ? 0 : sizeof(struct entry_timer);
+    return record_name_size(field.name) + varint_size(value_tag(field)) + field.value.size + timer_size;
+}
+
+static struct entry_timer *timer_of(const void *record)
+{
+    struct bytes value = hash_field_at(record).value;
+    return (struct entry_timer *)(value.data + value.size);
+}
+
+static struct deadline_heap *heap_of(const struct hash *hash)
+{
+    return records_are_indexed(hash->records) && hash->records->trailer_size ? records_trailer(hash->records) : NULL;
+}
+
+int64_t hash_next_deadline(const struct hash *hash)
+{
+    if (!hash->records || !hash->records->trailer_size) return NO_DEADLINE;
+    return heap_of(hash) ? deadline_heap_earliest(heap_of(hash)) : (int64_t)load_u64(records_trailer(hash->records));
+}
+
+static struct hash_field earliest_packed_field(const struct hash *hash)
+{
+    struct hash_iterator iterator = {.hash = hash};
+    struct hash_field earliest = {.deadline_unix_ms = NO_DEADLINE};
+
+    for (struct hash_field field; hash_next(&iterator, &field);)
+        if (field.deadline_unix_ms < earliest.deadline_unix_ms) earliest = field;
+    return earliest;
+}
+
+struct bytes hash_next_to_expire(const struct hash *hash)
+{
+    return heap_of(hash) ? record_name(heap_of(hash)->nodes[0].item) : earliest_packed_field(hash).name;
+}
+
+static void retime_packed(struct hash *hash, int64_t old_unix_ms, int64_t new_unix_ms)
+{
+    int64_t earliest = hash_next_deadline(hash);
+
+    if (new_unix_ms <= earliest)
+        earliest = new_unix_ms;
+    else if (old_unix_ms == earliest)
+        earliest = earliest_packed_field(hash).deadline_unix_ms;
+
+    records_reset_trailer(&hash->records, earliest == NO_DEADLINE ? 0 : sizeof earliest);
+    memcpy(records_trailer(hash->records), &earliest, hash->records->trailer_size);
+}
+
+static void retime_indexed(struct hash *hash, struct entry_timer old, struct deadline_node node)
+{
+    if (!heap_of(hash)) records_reset_trailer(&hash->records, sizeof(struct deadline_heap));
+
+    struct deadline_heap *heap = records_trailer(hash->records);
+    if (old.deadline_unix_ms == NO_DEADLINE)
+        deadline_heap_add(heap, node, timer_of);
+    else if (node.deadline_unix_ms == NO_DEADLINE)
+        deadline_heap_remove(heap, old.place, timer_of);
+    else
+        deadline_heap_replace(heap, old.place, node, timer_of);
+
+    if (heap->count) return;
+    deadline_heap_free(heap);
+    records_reset_trailer(&hash->records, 0);
+}
+
+/* Brings the trailer up to date after a record that had the timer `old` was written or removed. */
+static void retime(struct hash *hash, struct entry_timer old, uint8_t *record, int64_t deadline_unix_ms)
+{
+    if (old.deadline_unix_ms == NO_DEADLINE && deadline_unix_ms == NO_DEADLINE) return;
+
+    if (records_are_indexed(hash->records))
+        retime_indexed(hash, old, (struct deadline_node){deadline_unix_ms, record});
+    else
+        retime_packed(hash, old.deadline_unix_ms, deadline_unix_ms);
+}
+
+static struct entry_timer saved_timer(const uint8_t *record)
+{
+    bool has_timer = record && hash_field_at(record).deadline_unix_ms != NO_DEADLINE;
+    return has_timer ? *timer_of(record) : (struct entry_timer){.deadline_unix_ms = NO_DEADLINE};
+}
+
+/* For an indexed hash that was just copied, and so has timers but no heap. */
+static void build_heap(struct hash *hash)
+{
+    struct hash_iterator iterator = {.hash = hash};
+
+    for (struct hash_field field; hash_next(&iterator, &field);)
+        retime(hash, saved_timer(NULL), (uint8_t *)iterator.place, field.deadline_unix_ms);
+}
+
+static void convert_to_indexed(struct hash *hash)
+{
+    struct records *packed = hash->records;
+
+    hash->records = records_copy_indexed(packed, hash_record_size);
+    if (packed->trailer_size) build_heap(hash);
+    records_free(packed);
+}
+
+static bool can_pack(const struct hash *hash, struct hash_field field, bool is_new, const struct settings *settings)
+{
+    size_t count = hash->records->count + is_new;
+
+    return count <= (size_t)settings->hash_max_listpack_entries &&
+           MAX(field.name.size, field.value.size) <= (size_t)settings->hash_max_listpack_value &&
+           records_can_pack(hash->records, count, field.name.size + field.value.size);
+}
+
+/* Writes the field over `record`, or as a new one if that is NULL. A value without data keeps the bytes that it has:
+ * a timer's bit never changes the size of the varint before them. */
+static void write_field(struct hash *hash, uint8_t *record, struct hash_field field)
+{
+    struct entry_timer old = saved_timer(record);
+    size_t size = size_of_field(field);
+
+    record = record ? records_resize(&hash->records, record, hash_record_size(record), size)
+                    : records_add(&hash->records, field.name, size);
+
+    uint8_t *value = varint_write(record + record_name_size(field.name), value_tag(field));
+    if (field.value.data) bytes_copy(value, field.value);
+    if (field.deadline_unix_ms != NO_DEADLINE)
+        *(struct entry_timer *)(value + field.value.size) = (struct entry_timer){field.deadline_unix_ms, 0};
+    retime(hash, old, record, field.deadline_unix_ms);
+}
+
+bool hash_get(const struct hash *hash, struct bytes name, struct hash_field *field)
+{
+    const uint8_t *record = find_record(hash, name);
+
+    if (record) *field = hash_field_at(record);
+    return record;
+}
+
+bool hash_put(struct hash *hash, struct hash_field field, const struct settings *settings)
+{
+    if (!hash->records) hash->records = records_create(RECORDS_PACKED);
+
+    uint8_t *record = find_record(hash, field.name);
+    bool is_new = !record;
+
+    if (!records_are_indexed(hash->records) && !can_pack(hash, field, is_new, settings)) {
+        convert_to_indexed(hash);
+        record = find_record(hash, field.name);
+    }
+    write_field(hash, record, field);
+    return is_new;
+}
+
+bool hash_set_deadline(struct hash *hash, struct bytes name, int64_t deadline_unix_ms)
+{
+    uint8_t *record = find_record(hash, name);
+    if (!record) return false;
+
+    struct bytes same_value = {NULL, hash_field_at(record).value.size};
+    write_field(hash, record, (struct hash_field){name, same_value, deadline_unix_ms});
+    return true;
+}
+
+bool hash_remove(struct hash *hash, struct bytes name)
+{
+    uint8_t *record = find_record(hash, name);
+    if (!record) return false;
+
+    struct entry_timer old = saved_timer(record);
+    records_remove(&hash->records, record, hash_record_size(record));
+    retime(hash, old, NULL, NO_DEADLINE);
+    return true;
+}
+
+const void *hash_random_place(const struct hash *hash) { return records_random(hash->records, hash_record_size); }
+
+uint64_t hash_scan(const struct hash *hash, uint64_t cursor, size_t count, table_visit_fn *visit, void *context)
+{
+    return records_scan(hash->records, cursor, count, hash_record_size, visit, context);
+}
+
+const char *hash_encoding(const void *object)
+{
+    const struct hash *hash = object;
+
+    if (records_are_indexed(hash->records)) return "hashtable";
+    return hash_next_deadline(hash) == NO_DEADLINE ? "listpack" : "listpackex";
+}
+
+void hash_free(void *object)
+{
+    struct hash *hash = object;
+
+    if (heap_of(hash)) deadline_heap_free(heap_of(hash));
+    records_free(hash->records);
+    hash->records = NULL;
+}
+
+size_t hash_allocations(const void *object) { return records_allocations(((const struct hash *)object)->records); }
+
+void hash_copy(void *copy, const void *object)
+{
+    const struct hash *hash = object;
+
+    ((struct hash *)copy)->records = records_copy(hash->records, hash_record_size);
+    if (heap_of(hash)) build_heap(copy);
+}
+
+size_t hash_memory(const void *object, size_t samples)
+{
+    const struct hash *hash = object;
+    return records_memory(hash->records, samples) + (heap_of(hash) ? mem_size(heap_of(hash)->nodes) : 0);
+}

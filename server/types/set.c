@@ -1,0 +1,215 @@
+#include "server/types/set.h"
+
+#include "server/types/value.h"
+
+static size_t member_size(const uint8_t *record)
+{
+    struct bytes name = record_name(record);
+    return (size_t)(name.data + name.size - (const char *)record);
+}
+
+/* Integers: ascending, and all as wide as the widest has needed. */
+
+static enum records_form form_for(int64_t value)
+{
+    return value == (int16_t)value ? RECORDS_INT16 : value == (int32_t)value ? RECORDS_INT32 : RECORDS_INT64;
+}
+
+static int64_t load_integer(const void *place, enum records_form form)
+{
+    switch (form) {
+    case RECORDS_INT16: return *(const int16_t *)place;
+    case RECORDS_INT32: return *(const int32_t *)place;
+    default: return *(const int64_t *)place;
+    }
+}
+
+static void store_integer(void *place, enum records_form form, int64_t value)
+{
+    switch (form) {
+    case RECORDS_INT16: *(int16_t *)place = (int16_t)value; break;
+    case RECORDS_INT32: *(int32_t *)place = (int32_t)value; break;
+    default: *(int64_t *)place = value;
+    }
+}
+
+static int64_t integer_at(const struct records *integers, size_t index)
+{
+    return load_integer(integers->data + index * integers->form, integers->form);
+}
+
+/* Sets `*index` to where the value is, or belongs. */
+static bool find_integer(const struct records *integers, int64_t value, size_t *index)
+{
+    size_t first = 0;
+
+    /* Halving whatever the comparison says leaves no branch to mispredict. */
+    for (size_t count = integers->count; count; count /= 2)
+        first += integer_at(integers, first + count / 2) < value ? count - count / 2 : 0;
+    *index = first;
+    return first < integers->count && integer_at(integers, first) == value;
+}
+
+static void widen_integers(struct set *set, enum records_form wide)
+{
+    enum records_form narrow = set->records->form;
+    size_t count = set->records->count;
+
+    records_splice(&set->records, set->records->size, 0, count * (wide - narrow));
+    uint8_t *data = set->records->data;
+    for (size_t i = count; i--;) store_integer(data + i * wide, wide, load_integer(data + i * narrow, narrow));
+    set->records->form = wide;
+}
+
+static void insert_integer(struct set *set, size_t index, int64_t value)
+{
+    if (form_for(value) > set->records->form) widen_integers(set, form_for(value));
+
+    enum records_form form = set->records->form;
+    store_integer(records_splice(&set->records, index * form, 0, form), form, value);
+    set->records->count++;
+}
+
+static uint8_t *find_place(const struct set *set, struct bytes member)
+{
+    struct records *records = set->records;
+    int64_t value;
+    size_t index;
+
+    if (!records_are_integers(records)) return records_find(records, member, member_size);
+    if (!bytes_to_i64(member, &value) || !find_integer(records, value, &index)) return NULL;
+    return records->data + index * records->form;
+}
+
+bool set_contains(const struct set *set, struct bytes member) { return find_place(set, member); }
+
+static bool can_pack_another(const struct set *set, size_t size, const struct settings *settings)
+{
+    size_t count = set_count(set) + 1;
+    return count <= (size_t)settings->set_max_listpack_entries && size <= (size_t)settings->set_max_listpack_value &&
+           records_can_pack(set->records, count, size);
+}
+
+static size_t longest_integer_text(const struct records *integers)
+{
+    if (!integers->count) return 0;
+
+    size_t least = I64_BYTES(integer_at(integers, 0)).size;
+    size_t greatest = I64_BYTES(integer_at(integers, integers->count - 1U)).size;
+    return MAX(least, greatest);
+}
+
+static void convert(struct set *set, enum records_form form)
+{
+    struct records *converted = records_create(form);
+    struct set_iterator iterator = {.set = set};
+
+    for (struct bytes member; set_next(&iterator, &member);) records_add(&converted, member, record_name_size(member));
+    records_free(set->records);
+    set->records = converted;
+}
+
+bool set_add(struct set *set, struct bytes member, const struct settings *settings)
+{
+    int64_t value;
+    size_t index;
+
+    if (!set->records) set->records = records_create(bytes_to_i64(member, &value) ? RECORDS_INT16 : RECORDS_PACKED);
+
+    if (!records_are_integers(set->records)) {
+        if (set_contains(set, member)) return false;
+        if (!records_are_indexed(set->records) && !can_pack_another(set, member.size, settings))
+            convert(set, RECORDS_INDEXED);
+    } else {
+        size_t count = set_count(set) + 1;
+        if (bytes_to_i64(member, &value)) {
+            if (find_integer(set->records, value, &index)) return false;
+            if (count <= (size_t)settings->set_max_intset_entries && records_can_pack(set->records, count, 0)) {
+                insert_integer(set, index, value);
+                return true;
+            }
+        }
+        size_t longest = longest_integer_text(set->records);
+        convert(set, can_pack_another(set, MAX(longest, member.size), settings) ? RECORDS_PACKED : RECORDS_INDEXED);
+    }
+    records_add(&set->records, member, record_name_size(member));
+    return true;
+}
+
+bool set_remove(struct set *set, struct bytes member)
+{
+    uint8_t *place = find_place(set, member);
+    if (!place) return false;
+
+    records_remove(&set->records, place, records_are_integers(set->records) ? set->records->form : member_size(place));
+    return true;
+}
+
+struct bytes set_member_at(const struct set *set, const void *place, char *digits)
+{
+    if (!records_are_integers(set->records)) return record_name(place);
+    return i64_to_bytes(digits, load_integer(place, set->records->form));
+}
+
+bool set_next(struct set_iterator *iterator, struct bytes *member)
+{
+    iterator->place = records_next(iterator->set->records, &iterator->records, member_size);
+    if (!iterator->place) return false;
+
+    *member = set_member_at(iterator->set, iterator->place, iterator->digits);
+    return true;
+}
+
+const void *set_random_place(const struct set *set) { return records_random(set->records, member_size); }
+
+struct set_visitor {
+    const struct set *set;
+    set_visit_fn *visit;
+    void *context;
+};
+
+static void visit_place(void *place, void *context)
+{
+    const struct set_visitor *visitor = context;
+    char digits[INTEGER_TEXT_MAX];
+
+    visitor->visit(set_member_at(visitor->set, place, digits), visitor->context);
+}
+
+uint64_t set_scan(const struct set *set, uint64_t cursor, size_t count, set_visit_fn *visit, void *context)
+{
+    struct set_visitor visitor = {set, visit, context};
+    return records_scan(set->records, cursor, count, member_size, visit_place, &visitor);
+}
+
+void set_free(struct set *set)
+{
+    records_free(set->records);
+    set->records = NULL;
+}
+
+static const struct records *records_of(const void *object) { return ((const struct set *)object)->records; }
+
+static const char *encoding(const void *object)
+{
+    if (records_are_indexed(records_of(object))) return "hashtable";
+    return records_are_integers(records_of(object)) ? "intset" : "listpack";
+}
+
+static void free_object(void *object) { set_free(object); }
+static size_t allocations(const void *object) { return records_allocations(records_of(object)); }
+static size_t memory(const void *object, size_t samples) { return records_memory(records_of(object), samples); }
+
+static void copy_object(void *copy, const void *object)
+{
+    ((struct set *)copy)->records = records_copy(records_of(object), member_size);
+}
+
+const struct value_class set_class = {
+    .name = "set",
+    .encoding = encoding,
+    .free = free_object,
+    .allocations = allocations,
+    .copy = copy_object,
+    .memory = memory,
+};
