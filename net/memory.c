@@ -36,10 +36,12 @@ void *mem_alloc(size_t size) { return counted(malloc(size), size); }
 
 void *mem_zalloc(size_t size) { return counted(calloc(1, size), size); }
 
+void *mem_alloc_aligned(size_t alignment, size_t size) { return counted(aligned_alloc(alignment, size), size); }
+
 void *mem_zalloc_isolated(size_t size)
 {
     size = roundup(size, CACHE_LINE);
-    return memset(counted(aligned_alloc(CACHE_LINE, size), size), 0, size);
+    return memset(mem_alloc_aligned(CACHE_LINE, size), 0, size);
 }
 
 void *mem_realloc(void *pointer, size_t size)

@@ -7,6 +7,8 @@
 
 __attribute__((malloc, returns_nonnull)) void *mem_alloc(size_t size);
 __attribute__((malloc, returns_nonnull)) void *mem_zalloc(size_t size);
+/* `size` must be a multiple of `alignment`, a power of two. */
+__attribute__((malloc, returns_nonnull)) void *mem_alloc_aligned(size_t alignment, size_t size);
 /* Zeroed and on cache lines of its own, for state that different threads write. */
 __attribute__((malloc, returns_nonnull)) void *mem_zalloc_isolated(size_t size);
 __attribute__((returns_nonnull)) void *mem_realloc(void *pointer, size_t size);
