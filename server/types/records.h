@@ -54,6 +54,11 @@ static inline bool records_are_indexed(const struct records *records)
     return records && records->form == RECORDS_INDEXED;
 }
 
+static inline bool records_are_packed(const struct records *records)
+{
+    return records && records->form == RECORDS_PACKED;
+}
+
 static inline bool records_are_integers(const struct records *records)
 {
     return records && records->form >= RECORDS_INT16;

@@ -151,10 +151,15 @@ struct bytes set_member_at(const struct set *set, const void *place, char *digit
     return i64_to_bytes(digits, load_integer(place, set->records->form));
 }
 
-bool set_next(struct set_iterator *iterator, struct bytes *member)
+bool set_next_place(struct set_iterator *iterator)
 {
     iterator->place = records_next(iterator->set->records, &iterator->records, member_size);
-    if (!iterator->place) return false;
+    return iterator->place;
+}
+
+bool set_next(struct set_iterator *iterator, struct bytes *member)
+{
+    if (!set_next_place(iterator)) return false;
 
     *member = set_member_at(iterator->set, iterator->place, iterator->digits);
     return true;

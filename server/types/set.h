@@ -31,6 +31,8 @@ struct set_iterator {
     char digits[INTEGER_TEXT_MAX];
 };
 bool set_next(struct set_iterator *iterator, struct bytes *member);
+/* Advances without reading the member. */
+bool set_next_place(struct set_iterator *iterator);
 
 /* A place stands for a member until the set changes. Every one is equally likely; the set must not be empty. */
 const void *set_random_place(const struct set *set);
