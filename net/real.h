@@ -9,7 +9,10 @@ enum { DOUBLE_TEXT_MAX = 32, LONG_DOUBLE_TEXT_MAX = 5 * 1024 };
 bool bytes_to_double(struct bytes text, double *value);
 bool bytes_to_long_double(struct bytes text, long double *value);
 
-/* Writes the shortest text that reads back as `value`, unterminated, and returns its end. */
+/* As Redis reads the ends of a range: whatever strtod takes up to a zero byte, even nothing, but not NaN. */
+bool bytes_to_double_loosely(struct bytes text, double *value);
+
+/* Writes a short text that reads back as `value`, such as 0.00001, 1e-7 or -0, unterminated, and returns its end. */
 char *write_double(char *to, double value);
 
 /* Writes as INCRBYFLOAT does: no exponent, at most 17 decimals, no trailing zeros. */
