@@ -1,0 +1,176 @@
+#include "server/types/bitmap.h"
+
+/* Loops over whole stripes have a fixed inner length, which the compiler turns into vector instructions. */
+enum { STRIPE_WORDS = 8, STRIPE = STRIPE_WORDS * sizeof(uint64_t) };
+
+/* The results of combining are built in blocks that stay in the first-level cache while the sources stream by. */
+enum { BLOCK = 4096 };
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+static ALWAYS_INLINE uint64_t count_ones_anywhere(const uint8_t *bytes, size_t size)
+{
+    uint64_t lanes[STRIPE_WORDS] = {0}, total = 0;
+
+    for (; size >= STRIPE; bytes += STRIPE, size -= STRIPE)
+        for (size_t i = 0; i < STRIPE_WORDS; i++) lanes[i] += __builtin_popcountll(load_u64(bytes + 8 * i));
+    for (size_t i = 0; i < STRIPE_WORDS; i++) total += lanes[i];
+    for (; size >= 8; bytes += 8, size -= 8) total += __builtin_popcountll(load_u64(bytes));
+    while (size--) total += __builtin_popcount(*bytes++);
+    return total;
+}
+
+#ifdef __x86_64__
+/* The x86-64 baseline has no instruction that counts bits. */
+__attribute__((target("avx512vpopcntdq,popcnt"))) static uint64_t count_ones_avx512(const uint8_t *bytes, size_t size)
+{
+    return count_ones_anywhere(bytes, size);
+}
+
+__attribute__((target("popcnt"))) static uint64_t count_ones_popcnt(const uint8_t *bytes, size_t size)
+{
+    return count_ones_anywhere(bytes, size);
+}
+#endif
+
+static uint64_t count_ones(const uint8_t *bytes, size_t size)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vpopcntdq")) return count_ones_avx512(bytes, size);
+    if (__builtin_cpu_supports("popcnt")) return count_ones_popcnt(bytes, size);
+#endif
+    return count_ones_anywhere(bytes, size);
+}
+
+uint64_t bitmap_count(struct bytes bitmap, struct bit_range range)
+{
+    const uint8_t *first = (const uint8_t *)bitmap.data + range.first / 8;
+    const uint8_t *last = (const uint8_t *)bitmap.data + (range.end - 1) / 8;
+    unsigned before = *first >> (8 - range.first % 8), after = *last & 0x7f >> (range.end - 1) % 8;
+
+    return count_ones(first, (size_t)(last + 1 - first)) - __builtin_popcount(before << 8 | after);
+}
+
+/* The first byte from `at` on that is not `filler`, or `end`. */
+static size_t skip_bytes(const uint8_t *bytes, size_t at, size_t end, uint8_t filler)
+{
+    static const uint8_t fillers[][BLOCK] = {{0}, {[0 ... BLOCK - 1] = 0xff}};
+
+    /* memcmp has the widest loads that the processor offers. */
+    for (size_t step = BLOCK; step >= STRIPE; step /= 8)
+        while (end - at >= step && memcmp(bytes + at, fillers[filler & 1], step) == 0) at += step;
+    while (at < end && bytes[at] == filler) at++;
+    return at;
+}
+
+uint64_t bitmap_find(struct bytes bitmap, struct bit_range range, bool value)
+{
+    const uint8_t *bytes = (const uint8_t *)bitmap.data;
+    size_t at = range.first / 8, end = (range.end + 7) / 8;
+    uint8_t filler = value ? 0 : 0xff;
+    unsigned matches = (bytes[at] ^ filler) & 0xff >> range.first % 8;
+
+    if (!matches) {
+        at = skip_bytes(bytes, at + 1, end, filler);
+        if (at == end) return range.end;
+        matches = bytes[at] ^ filler;
+    }
+    return MIN(8 * at + __builtin_clz(matches << 24), range.end);
+}
+
+typedef uint64_t lane __attribute__((vector_size(16), aligned(1), may_alias));
+
+struct block {
+    size_t offset, lanes;
+    lane result[BLOCK / sizeof(lane)], repeated[BLOCK / sizeof(lane)];
+    char padded[BLOCK];
+};
+
+/* The block's part of a source, followed by zeros if the source ends there. */
+static const lane *source_part(struct block *block, struct bytes source)
+{
+    size_t available = source.size > block->offset ? source.size - block->offset : 0;
+    size_t size = block->lanes * sizeof(lane);
+    if (available >= size) return (const lane *)(source.data + block->offset);
+
+    if (available) memcpy(block->padded, source.data + block->offset, available);
+    memset(block->padded + available, 0, size - available);
+    return (const lane *)block->padded;
+}
+
+#define FOR_EACH_LANE(index, block) \
+    _Pragma("GCC unroll 4") for (size_t index = 0, index##_end = (block)->lanes; index < index##_end; index++)
+
+static void fold(struct block *block, enum bit_operation operation, const lane *source)
+{
+    lane *result = block->result;
+
+    switch (operation) {
+    case BIT_AND:
+    case BIT_ANDOR: FOR_EACH_LANE(i, block) result[i] &= source[i]; break;
+    case BIT_OR: FOR_EACH_LANE(i, block) result[i] |= source[i]; break;
+    case BIT_XOR: FOR_EACH_LANE(i, block) result[i] ^= source[i]; break;
+    case BIT_NOT: FOR_EACH_LANE(i, block) result[i] = ~source[i]; break;
+    case BIT_DIFF: FOR_EACH_LANE(i, block) result[i] = source[i] & ~result[i]; break;
+    case BIT_DIFF1: FOR_EACH_LANE(i, block) result[i] &= ~source[i]; break;
+    case BIT_ONE:
+        FOR_EACH_LANE(i, block)
+        {
+            block->repeated[i] |= result[i] & source[i];
+            result[i] = (result[i] | source[i]) & ~block->repeated[i];
+        }
+        break;
+    }
+}
+
+/* The first source comes last, because some operations set it against the union of the others. */
+static void combine_block(struct block *block, enum bit_operation operation, const struct bytes *sources, size_t count)
+{
+    bool unites_others = operation == BIT_DIFF || operation == BIT_DIFF1 || operation == BIT_ANDOR;
+    size_t size = block->lanes * sizeof(lane);
+
+    memcpy(block->result, source_part(block, sources[count - 1]), size);
+    if (operation == BIT_ONE) memset(block->repeated, 0, size);
+    for (size_t i = 1; i + 1 < count; i++)
+        if (sources[i].size > block->offset)
+            fold(block, unites_others ? BIT_OR : operation, source_part(block, sources[i]));
+    if (count > 1 || operation == BIT_NOT) fold(block, operation, source_part(block, sources[0]));
+}
+
+void bitmap_combine(char *result, size_t size, enum bit_operation operation, const struct bytes *sources, size_t count)
+{
+    struct block block;
+
+    /* An intersection has nothing beyond its shortest source. */
+    size_t computed = size;
+    for (size_t i = 0; operation == BIT_AND && i < count; i++) computed = MIN(computed, sources[i].size);
+    memset(result + computed, 0, size - computed);
+
+    for (block.offset = 0; block.offset < computed; block.offset += BLOCK) {
+        size_t part = MIN(computed - block.offset, BLOCK);
+        block.lanes = (part + sizeof(lane) - 1) / sizeof(lane);
+        combine_block(&block, operation, sources, count);
+        memcpy(result + block.offset, block.result, part);
+    }
+}
+
+/* How many bits of the field's last byte follow the field. */
+static unsigned trailing_bits(struct bit_field field) { return -(field.offset + field.width) % 8; }
+
+int64_t bit_field_get(struct bytes bitmap, struct bit_field field)
+{
+    size_t first = bit_field_first_byte(field);
+    __uint128_t window = 0;
+
+    for (size_t i = first; i < first + bit_field_size(field); i++)
+        window = window << 8 | (i < bitmap.size ? (uint8_t)bitmap.data[i] : 0);
+    return bit_field_wrap(field, (uint64_t)(window >> trailing_bits(field)));
+}
+
+void bit_field_set(char *bytes, struct bit_field field, int64_t value)
+{
+    __uint128_t mask = (((__uint128_t)1 << field.width) - 1) << trailing_bits(field);
+    __uint128_t bits = (__uint128_t)(uint64_t)value << trailing_bits(field) & mask;
+
+    for (size_t i = bit_field_size(field); i--; mask >>= 8, bits >>= 8) bytes[i] = (char)((bytes[i] & ~mask) | bits);
+}
