@@ -15,7 +15,9 @@ char *write_u64(char *to, uint64_t value);
 
 static inline struct bytes i64_to_bytes(char *storage, int64_t value)
 {
-    return (struct bytes){storage, (size_t)(write_i64(storage, value) - storage)};
+    size_t size = (size_t)(write_i64(storage, value) - storage);
+    if (size > INTEGER_TEXT_MAX) __builtin_unreachable(); /* Or gcc warns of bytes_copy's branch for long strings. */
+    return (struct bytes){storage, size};
 }
 
 /* The text of an integer, valid until the end of the enclosing block. */
