@@ -29,12 +29,12 @@ BUS_PORT_OFFSET = 10000
 Settings = Mapping[str, str | int]
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
+def wait_until(condition: Callable[[], object], what: str, interval_seconds: float = 0.005) -> None:
     give_up = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         if time.monotonic() > give_up:
             raise TimeoutError(f"waited in vain for {what}")
-        time.sleep(0.005)
+        time.sleep(interval_seconds)
 
 
 def slotd_binary() -> Path:

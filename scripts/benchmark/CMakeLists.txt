@@ -1,0 +1,2 @@
+add_executable(bench-load load.c)
+target_link_libraries(bench-load PRIVATE slotd_net)

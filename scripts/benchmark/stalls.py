@@ -1,0 +1,95 @@
+"""Big jobs that must not keep other clients waiting."""
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from threading import Event
+
+from benchmark.contestant import Subject
+from benchmark.workloads import ANY, KEY
+from harness.server import wait_until
+
+PROBE_INTERVAL_SECONDS = 0.0005
+POLL_INTERVAL_SECONDS = 0.05
+
+
+@dataclass
+class Stall:
+    worst_probe_ms: float = 0  # Includes any time that the probe or the server waited for a core.
+    longest_hold_ms: float | None = None  # As slotd's shards report it.
+
+
+def probe(subject: Subject, done: Event) -> float:
+    """The worst round trip of a client that asks about keys in every shard, in seconds."""
+    worst = 0.0
+    with subject.server.connect() as connection:
+        for number in count():
+            start = time.perf_counter()
+            connection.require("EXISTS", f"probe:{number}")
+            worst = max(worst, time.perf_counter() - start)
+            if done.wait(PROBE_INTERVAL_SECONDS):
+                break
+    return worst
+
+
+@contextmanager
+def watching(subject: Subject) -> Iterator[Stall]:
+    stall, done = Stall(), Event()
+    with subject.server.connect() as connection:
+        connection.require("CONFIG", "RESETSTAT")
+    with ThreadPoolExecutor(1) as pool:
+        worst = pool.submit(probe, subject, done)
+        try:
+            yield stall
+        finally:
+            done.set()
+    stall.worst_probe_ms = worst.result() * 1000
+    if not subject.contestant.is_peer:
+        shards = [dict(pair.split("=") for pair in figures.split(","))
+                  for name, figures in subject.server.info("shards").items() if name.removeprefix("shard").isdigit()]
+        stall.longest_hold_ms = max(int(shard["longest_hold_us"]) for shard in shards) / 1000
+
+
+def grow(prefix: str, subject: Subject, keys: int) -> Stall:
+    with watching(subject) as stall:
+        subject.fill(f"SET {prefix}:{KEY} value", keys)
+    return stall
+
+
+def expire(subject: Subject, keys: int) -> Stall:
+    """All the deadlines fall in one second, which starts when there has been time to set them."""
+    second = int(time.time() + 2 * subject.fill(f"SET key:{KEY} value", keys).seconds) + 2
+    subject.fill(f"PEXPIREAT key:{KEY} {second}###", keys)
+    if time.time() >= second:
+        raise RuntimeError("keys began to expire before all had their deadline")
+    with watching(subject) as stall:
+        wait_until(lambda: subject.figure("stats", "expired_keys") >= keys, "the keys to expire", POLL_INTERVAL_SECONDS)
+    return stall
+
+
+def delete(add_element: str, subject: Subject, elements: int) -> Stall:
+    """Watches until the memory is back, since a server may free it later and in slices."""
+    used = partial(subject.figure, "memory", "used_memory")
+    empty = used()
+    subject.fill(add_element, elements)
+    nearly_empty = empty + max((used() - empty) // 20, 2**21)
+    with subject.server.connect() as connection, watching(subject) as stall:
+        connection.require("DEL", "big")
+        wait_until(lambda: used() <= nearly_empty, "the value to be freed", POLL_INTERVAL_SECONDS)
+    return stall
+
+
+# Each job with its full size.
+STALLS: dict[str, tuple[Callable[[Subject, int], Stall], int]] = {
+    "grow-spread": (partial(grow, "key"), 10_000_000),
+    "grow-one-tag": (partial(grow, "{tag}"), 10_000_000),
+    "expire-at-once": (expire, 1_000_000),
+    "delete-list": (partial(delete, f"RPUSH big element:{KEY}"), 5_000_000),
+    "delete-set": (partial(delete, f"SADD big member:{KEY}"), 5_000_000),
+    "delete-hash": (partial(delete, f"HSET big field:{KEY} value"), 5_000_000),
+    "delete-zset": (partial(delete, f"ZADD big {ANY} member:{KEY}"), 5_000_000),
+    "delete-stream": (partial(delete, f"XADD big * event {KEY}"), 5_000_000),
+}
