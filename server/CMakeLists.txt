@@ -1,3 +1,3 @@
 slotd_library(slotd_server STATIC)
-target_link_libraries(slotd_server PUBLIC slotd_scripting slotd_slots slotd_net PkgConfig::XXHASH)
+target_link_libraries(slotd_server PUBLIC slotd_scripting slotd_slots slotd_net PkgConfig::XXHASH PkgConfig::PCRE2)
 add_dependencies(slotd_server dialect-self-test)
