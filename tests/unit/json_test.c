@@ -304,6 +304,15 @@ Test(json_path, gives_up_on_exponential_work)
     mem_free(deep);
 }
 
+Test(json_path, must_be_utf8)
+{
+    struct json_path path;
+
+    cr_assert_not(json_path_parse(&path, BYTES("$.é\xc3")));
+    cr_assert_eq(path.error_offset, 4);
+    json_path_free(&path);
+}
+
 Test(json_path, regular_expressions_do_not_backtrack)
 {
     const char *document = "[\"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!\"]";

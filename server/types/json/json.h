@@ -206,6 +206,9 @@ size_t json_parse_prefix(struct bytes text, struct json *value);
 /* Decodes the escape whose backslash precedes `*at`, and advances that. Returns NULL, or what is wrong with it. */
 const char *json_unescape(const char **at, const char *end, struct buffer *to);
 
+/* How many of the first bytes are UTF-8. */
+size_t json_utf8_prefix(struct bytes text);
+
 void json_write(struct buffer *to, struct json value);
 
 /* Writes values, and containers that exist only in the text, with white space of the caller's choice. */

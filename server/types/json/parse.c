@@ -122,6 +122,17 @@ static bool take_multibyte(struct parser *parser)
     return code >= least[tail] && code <= 0x10ffff && (code < 0xd800 || code >= 0xe000);
 }
 
+size_t json_utf8_prefix(struct bytes text)
+{
+    struct parser parser = {.at = text.data, .end = text.data + text.size};
+
+    for (;;) {
+        while (parser.at < parser.end && (uint8_t)*parser.at < 0x80) parser.at++;
+        size_t valid = (size_t)(parser.at - text.data);
+        if (valid == text.size || !take_multibyte(&parser)) return valid;
+    }
+}
+
 static bool parse_string(struct parser *parser, struct json *value)
 {
     const char *run = ++parser->at;

@@ -99,7 +99,7 @@ static bool parse_quoted(struct parser *parser, struct bytes *text)
     }
     *text = (struct bytes){start, (size_t)(parser->at - 1 - start)};
     if (has_escapes) *text = unescape(parser, *text);
-    return text->size <= JSON_STRING_MAX || expect_failed(parser, "a shorter string");
+    return true;
 }
 
 /* Leaves `*value` alone if no integer follows. */
@@ -355,6 +355,12 @@ bool json_path_parse(struct json_path *path, struct bytes text)
     path->literals = json_null();
     path->arena = (struct arena){.next = (char *)path->first_block, .room = sizeof path->first_block};
 
+    /* Names may end up in a document. */
+    size_t valid = json_utf8_prefix(bytes_slice(text, 0, MIN(text.size, JSON_STRING_MAX)));
+    if (valid < text.size) {
+        parser.at += valid;
+        return expect_failed(&parser, "UTF-8");
+    }
     path->is_legacy = json_path_is_legacy(text);
     if (!path->is_legacy || bytes_equal(text, BYTES("."))) {
         parser.at++;
