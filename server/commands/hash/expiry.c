@@ -1,5 +1,6 @@
 /* The commands that name their fields after FIELDS, most of which read or set deadlines; and the removal of fields
  * whose deadline has passed. */
+#include "net/memory.h"
 #include "server/commands/hash/access.h"
 #include "server/commands/hash/field_clause.h"
 #include "server/shard/effects.h"
@@ -21,7 +22,12 @@ static void expire_fields(struct call *call, struct entry *entry, size_t limit)
     }
     if (!removed) return;
     call_changed(call, key, NOTIFY_HASH, "hexpired");
-    if (!hash_count(hash)) key_delete_emptied(call, key, entry);
+    if (hash_count(hash)) return;
+
+    /* The key's name lies in the entry, and has to outlive it. */
+    char *name = mem_duplicate(key.data, key.size);
+    key_delete_emptied(call, (struct bytes){name, key.size}, entry);
+    mem_free(name);
 }
 
 static int64_t next_deadline(const void *hash) { return hash_next_deadline(hash); }
