@@ -82,75 +82,77 @@ typedef uint64_t lane __attribute__((vector_size(16), aligned(1), may_alias));
 
 struct block {
     size_t offset, lanes;
-    lane result[BLOCK / sizeof(lane)], repeated[BLOCK / sizeof(lane)];
-    char padded[BLOCK];
+    lane *result;
+    lane repeated[BLOCK / sizeof(lane)]; /* For BIT_ONE: the bits seen more than once. */
+    lane padded[BLOCK / sizeof(lane)];
 };
 
-/* The block's part of a source, followed by zeros if the source ends there. */
-static const lane *source_part(struct block *block, struct bytes source)
+/* The block's part of a source. If the source ends there, it is copied to `spare` and followed by zeros. */
+static const lane *source_part(const struct block *block, struct bytes source, lane *spare)
 {
     size_t available = source.size > block->offset ? source.size - block->offset : 0;
     size_t size = block->lanes * sizeof(lane);
     if (available >= size) return (const lane *)(source.data + block->offset);
 
-    if (available) memcpy(block->padded, source.data + block->offset, available);
-    memset(block->padded + available, 0, size - available);
-    return (const lane *)block->padded;
+    if (available) memcpy(spare, source.data + block->offset, available);
+    memset((char *)spare + available, 0, size - available);
+    return spare;
 }
 
-#define FOR_EACH_LANE(index, block) \
-    _Pragma("GCC unroll 4") for (size_t index = 0, index##_end = (block)->lanes; index < index##_end; index++)
+#define FOR_EACH_LANE(index) _Pragma("GCC unroll 4") for (size_t index = 0; (index) < lanes; (index)++)
 
-static void fold(struct block *block, enum bit_operation operation, const lane *source)
+static const lane *fold(struct block *block, enum bit_operation operation, const lane *so_far, struct bytes bitmap)
 {
-    lane *result = block->result;
+    const lane *source = source_part(block, bitmap, block->padded);
+    lane *result = block->result, *repeated = block->repeated;
+    size_t lanes = block->lanes;
 
     switch (operation) {
     case BIT_AND:
-    case BIT_ANDOR: FOR_EACH_LANE(i, block) result[i] &= source[i]; break;
-    case BIT_OR: FOR_EACH_LANE(i, block) result[i] |= source[i]; break;
-    case BIT_XOR: FOR_EACH_LANE(i, block) result[i] ^= source[i]; break;
-    case BIT_NOT: FOR_EACH_LANE(i, block) result[i] = ~source[i]; break;
-    case BIT_DIFF: FOR_EACH_LANE(i, block) result[i] = source[i] & ~result[i]; break;
-    case BIT_DIFF1: FOR_EACH_LANE(i, block) result[i] &= ~source[i]; break;
+    case BIT_ANDOR: FOR_EACH_LANE(i) result[i] = so_far[i] & source[i]; break;
+    case BIT_OR: FOR_EACH_LANE(i) result[i] = so_far[i] | source[i]; break;
+    case BIT_XOR: FOR_EACH_LANE(i) result[i] = so_far[i] ^ source[i]; break;
+    case BIT_NOT: FOR_EACH_LANE(i) result[i] = ~so_far[i]; break;
+    case BIT_DIFF: FOR_EACH_LANE(i) result[i] = ~so_far[i] & source[i]; break;
+    case BIT_DIFF1: FOR_EACH_LANE(i) result[i] = so_far[i] & ~source[i]; break;
     case BIT_ONE:
-        FOR_EACH_LANE(i, block)
-        {
-            block->repeated[i] |= result[i] & source[i];
-            result[i] = (result[i] | source[i]) & ~block->repeated[i];
-        }
+        FOR_EACH_LANE(i) repeated[i] |= so_far[i] & source[i];
+        FOR_EACH_LANE(i) result[i] = (so_far[i] | source[i]) & ~repeated[i];
         break;
     }
+    return result;
 }
 
 /* The first source comes last, because some operations set it against the union of the others. */
 static void combine_block(struct block *block, enum bit_operation operation, const struct bytes *sources, size_t count)
 {
     bool unites_others = operation == BIT_DIFF || operation == BIT_DIFF1 || operation == BIT_ANDOR;
-    size_t size = block->lanes * sizeof(lane);
+    const lane *so_far = source_part(block, sources[count - 1], block->result);
 
-    memcpy(block->result, source_part(block, sources[count - 1]), size);
-    if (operation == BIT_ONE) memset(block->repeated, 0, size);
+    if (operation == BIT_ONE) memset(block->repeated, 0, block->lanes * sizeof(lane));
     for (size_t i = 1; i + 1 < count; i++)
         if (sources[i].size > block->offset)
-            fold(block, unites_others ? BIT_OR : operation, source_part(block, sources[i]));
-    if (count > 1 || operation == BIT_NOT) fold(block, operation, source_part(block, sources[0]));
+            so_far = fold(block, unites_others ? BIT_OR : operation, so_far, sources[i]);
+    /* A lone source is its own union. */
+    fold(block, count == 1 && operation != BIT_NOT ? BIT_OR : operation, so_far, sources[0]);
 }
 
 void bitmap_combine(char *result, size_t size, enum bit_operation operation, const struct bytes *sources, size_t count)
 {
     struct block block;
+    lane last;
 
     /* An intersection has nothing beyond its shortest source. */
     size_t computed = size;
     for (size_t i = 0; operation == BIT_AND && i < count; i++) computed = MIN(computed, sources[i].size);
     memset(result + computed, 0, size - computed);
 
-    for (block.offset = 0; block.offset < computed; block.offset += BLOCK) {
-        size_t part = MIN(computed - block.offset, BLOCK);
-        block.lanes = (part + sizeof(lane) - 1) / sizeof(lane);
+    for (block.offset = 0; block.offset < computed; block.offset += block.lanes * sizeof(lane)) {
+        size_t left = computed - block.offset;
+        block.lanes = MAX(MIN(left, BLOCK) / sizeof(lane), 1);
+        block.result = left < sizeof(lane) ? &last : (lane *)(result + block.offset);
         combine_block(&block, operation, sources, count);
-        memcpy(result + block.offset, block.result, part);
+        if (left < sizeof(lane)) memcpy(result + block.offset, &last, left);
     }
 }
 
