@@ -321,6 +321,18 @@ Test(json_path, regular_expressions_do_not_backtrack)
     cr_assert_eq(count_matches(document, "$[?@ =~ '(a|aa)*!']", "", "", 0), 1);
 }
 
+Test(json_path, a_regular_expression_pays_for_the_text_that_it_passes_over)
+{
+    enum { SIZE = 20000 };
+    char *document = mem_zalloc(SIZE + 5);
+
+    strcpy((char *)memset(stpcpy(document, "[\""), 'a', SIZE) + SIZE, "\"]");
+    cr_assert_eq(count_matches(document, "$[?@ =~ '^a++$']", "", "", 0), 1);
+    cr_assert_eq(count_matches(document, "$[?@ =~ 'a++[bc]']", "", "", 0), -1);
+    cr_assert_eq(count_matches(document, "$[?@ =~ 'a{30000}|[bc]']", "", "", 0), -1);
+    mem_free(document);
+}
+
 static const char *pick(uint64_t *seed, const char *const *choices, size_t count)
 {
     return choices[random_next(seed) % count];

@@ -202,7 +202,7 @@ static bool parse_step(struct parser *parser, struct path_step **link)
 {
     struct path_step *step = *link = allocate(parser, sizeof *step);
 
-    step->descends = take(parser, '.') && take(parser, '.');
+    if (take(parser, '.')) step->descends = take(parser, '.');
     return take(parser, '[') ? parse_union(parser, &step->selector) : parse_shorthand(parser, &step->selector);
 }
 

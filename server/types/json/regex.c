@@ -1,5 +1,7 @@
 #include "server/types/json/regex.h"
 
+#include <ctype.h>
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
@@ -11,7 +13,6 @@ enum {
     WORKSPACE_INTS = 2048, /* Six for each way in which the pattern may be matching at one place. */
     NESTED_MATCHES_MAX = 64,
     COMPILE_COST = 64,
-    STEP_COST = 2,
 };
 
 struct regex {
@@ -34,9 +35,35 @@ static void *allocate(size_t size, UNUSED void *context) { return mem_alloc(size
 
 static void release(void *pointer, UNUSED void *context) { mem_free(pointer); }
 
-static int charge_step(UNUSED pcre2_callout_block *step, void *meter)
+/* One run of a pattern over a text. */
+struct attempt {
+    struct meter *meter;
+    struct bytes pattern;
+    size_t position;
+    uint32_t lookbehind;
+};
+
+/* The 500 of an item such as a{500,}; otherwise 0. */
+static size_t least_repeats(struct bytes item)
 {
-    return meter_charge(meter, STEP_COST) ? 0 : PCRE2_ERROR_CALLOUT;
+    const char *at = item.size > 3 ? memrchr(item.data, '{', item.size) : NULL, *end = item.data + item.size;
+    uint16_t count = 0;
+
+    while (at && ++at < end && isdigit((uint8_t)*at)) count = (uint16_t)(10 * count + *at - '0');
+    return count;
+}
+
+/* Runs before each item of the pattern. Possessive and counted repeats, and looking behind, pass over text without
+ * coming here, so those distances are charged as well. */
+static int charge_step(pcre2_callout_block *step, void *context)
+{
+    struct attempt *attempt = context;
+    struct bytes item = {attempt->pattern.data + step->pattern_position, step->next_item_length};
+    size_t moved = MAX(step->current_position, attempt->position) - MIN(step->current_position, attempt->position);
+    size_t unseen = least_repeats(item) + attempt->lookbehind;
+
+    attempt->position = step->current_position;
+    return meter_charge(attempt->meter, 1 + moved + MIN(unseen, step->subject_length)) ? 0 : PCRE2_ERROR_CALLOUT;
 }
 
 static struct regex_cache *cache_create(void)
@@ -67,7 +94,6 @@ void regex_cache_free(struct regex_cache *cache)
 
 static const pcre2_code *compile(struct regex_cache *cache, struct bytes pattern, bool whole, struct meter *meter)
 {
-    /* A possessive repeat would run through the text without a callout, and so without charge. */
     uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT |
                        PCRE2_NO_AUTO_POSSESS | (whole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
     size_t error_offset, code_size = 0;
@@ -102,7 +128,9 @@ bool regex_matches(struct regex_cache **cache_link, struct bytes pattern, struct
     const pcre2_code *code = compile(cache, pattern, whole, meter);
     if (!code) return false;
 
-    pcre2_set_callout(cache->matcher, charge_step, meter);
+    struct attempt attempt = {.meter = meter, .pattern = pattern};
+    pcre2_pattern_info(code, PCRE2_INFO_MAXLOOKBEHIND, &attempt.lookbehind);
+    pcre2_set_callout(cache->matcher, charge_step, &attempt);
     int outcome = pcre2_dfa_match(code, (PCRE2_SPTR)text.data, text.size, 0, whole ? 0 : PCRE2_DFA_SHORTEST,
                                   cache->result, cache->matcher, cache->workspace, WORKSPACE_INTS);
     if (outcome == PCRE2_ERROR_DFA_WSSIZE || outcome == PCRE2_ERROR_DEPTHLIMIT || outcome == PCRE2_ERROR_MATCHLIMIT ||
