@@ -8,6 +8,8 @@
 
 enum cluster_mode { CLUSTER_AUTO, CLUSTER_YES, CLUSTER_NO };
 
+enum io_backend { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
+
 enum eviction_policy {
     EVICT_NOTHING,
     EVICT_ALLKEYS_LRU,
@@ -23,7 +25,8 @@ enum eviction_policy {
 typedef _Atomic int64_t setting_number;
 
 struct settings {
-    char *bind, *unixsocket, *dir, *cluster_announce_ip;
+    char *bind, *unixsocket, *dir, *cluster_announce_ip, *save;
+    setting_number appendonly;
     setting_number port, unixsocketperm, tcp_backlog, threads, io_backend, cluster_enabled, databases, loglevel;
     setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
 
@@ -37,3 +40,45 @@ struct settings {
     setting_number list_max_listpack_size, list_compress_depth;
     setting_number stream_node_max_entries, stream_node_max_bytes, hll_sparse_max_bytes;
 };
+
+enum setting_kind {
+    SETTING_INTEGER,
+    SETTING_BYTES, /* May have a unit, such as 100mb. */
+    SETTING_OCTAL,
+    SETTING_CHOICE, /* Stored as the position among `choices`. */
+    SETTING_TEXT,
+    SETTING_WORDS,  /* Text that may be given as several words. */
+    SETTING_CUSTOM, /* A number with `parse` and `format` of its own. */
+};
+
+struct setting {
+    const char *name, *alias;
+    enum setting_kind kind;
+    size_t offset;
+    const char *initial, *summary;
+    bool is_fixed; /* CONFIG SET cannot change it. Text always is. */
+    int64_t least, most;
+    const char *const *choices;                              /* Ends with NULL. */
+    const char *(*parse)(struct bytes text, int64_t *value); /* Returns what is wrong, or NULL. */
+    void (*format)(int64_t value, struct buffer *text);
+    void (*changed)(int64_t value);
+};
+
+/* Ends with a row without a name. */
+extern const struct setting setting_table[];
+
+void settings_init(struct settings *settings);
+
+/* By name or alias, in any letter case. NULL if there is none. */
+const struct setting *setting_named(struct bytes name);
+
+/* The setting whose name is the fewest edits away. */
+const struct setting *setting_nearest(struct bytes name);
+
+/* Whether `text` is a valid value. If not, appends the reason to `problem`. */
+bool setting_check(const struct setting *setting, struct bytes text, struct buffer *problem);
+
+/* Takes a value that passed setting_check. */
+void setting_store(const struct setting *setting, struct settings *settings, struct bytes text);
+
+void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *text);

@@ -36,5 +36,5 @@ struct call {
     int slot;
 
     /* What the handler did, for whoever ran it. */
-    bool changed, effects_stated, failed;
+    bool changed, effects_stated, failed, blocked;
 };

@@ -10,8 +10,9 @@ struct node;
 
 /* Where a command runs when a client sends it on its own. */
 enum command_scope {
-    SCOPE_SLOT,       /* On the shard that owns its keys; without keys, on any shard. */
-    SCOPE_ANYWHERE,   /* Touches neither a shard nor the connection, so the connection's thread runs it. */
+    SCOPE_SLOT,     /* On the shard that owns its keys; without keys, on any shard. */
+    SCOPE_SHARD,    /* Has no keys, but on the shard of the slot that `reroute` names. Makes a transaction node-wide. */
+    SCOPE_ANYWHERE, /* Touches neither a shard nor the connection, so the connection's thread runs it. */
     SCOPE_CONNECTION, /* Reads or changes call->client, on that client's thread. Makes a transaction node-wide. */
     SCOPE_NODE,       /* With every shard in hand. */
 };
@@ -132,7 +133,7 @@ struct command {
     /* Filled in by commands_index. */
     const char *group;
     unsigned id; /* Position in command_at's order. */
-    bool has_subcommands;
+    bool has_subcommands, is_subcommand;
 };
 
 struct command_family {
@@ -154,6 +155,8 @@ struct request {
     int argc;
 };
 
+enum { COMMANDS_MAX = 640 };
+
 void commands_index(void);
 
 /* All commands and subcommands, sorted by name. */
@@ -173,3 +176,6 @@ static inline bool command_accepts(const struct command *command, int argc)
 
 /* Empty if the arguments are malformed; the handler then says how. */
 struct key_range key_spec_range(const struct key_spec *spec, const struct bytes *argv, int argc);
+
+/* Works out where a request with the right arity runs. Returns false if its keys are in different slots. */
+bool request_route(struct node *node, const struct request *request, struct route *route);

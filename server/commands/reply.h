@@ -20,11 +20,22 @@ bool reply_error(struct call *call, const char *text);
 bool reply_error_bytes(struct call *call, struct bytes text);
 PRINTF_LIKE(2) bool reply_errorf(struct call *call, const char *format, ...);
 bool reply_arity_error(struct call *call);
+/* For a request that command_accepts does not: an unknown command or subcommand, or a wrong arity. */
+bool reply_unacceptable(struct call *call);
 /* For a subcommand with arguments that it does not know. */
 bool reply_subcommand_syntax_error(struct call *call);
 
 /* The handler of every "command|help" row: lists the sibling rows. */
 void cmd_help(struct call *call);
+
+// clang-format off
+#define HELP_ROW(parent, since_version, categories)                                                        \
+    {                                                                                                      \
+        .name = parent "|help", .run = cmd_help, .arity = 2, .scope = SCOPE_ANYWHERE,                      \
+        .flags = CMD_LOADING | CMD_STALE, .acl = (categories),                                             \
+        .docs = {.since = (since_version), .complexity = "O(1)", .summary = "Describes the subcommands."}, \
+    }
+// clang-format on
 
 static inline void reply_ok(struct call *call) { resp_write_raw(&call->reply, BYTES("+OK\r\n")); }
 static inline void reply_status(struct call *call, const char *text)

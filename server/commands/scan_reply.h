@@ -16,6 +16,8 @@ struct scan {
     size_t mark, added;
 };
 
+/* Sends no error. */
+bool scan_read_cursor(struct bytes text, uint64_t *cursor);
 bool scan_parse_cursor(struct scan *scan, struct call *call, int index);
 bool scan_parse_options(struct scan *scan, int first_index, unsigned extras);
 bool scan_matches(const struct scan *scan, struct bytes name);

@@ -9,6 +9,15 @@
 
 #include "server/commands/call.h"
 
+/* What a worker's calls have changed since it last published. */
+struct effects {
+    struct buffer commands;
+    int first_database, database;   /* Selected at the start and at the end of `commands`. */
+    size_t unit_start, unit_length; /* The unit under way: its offset, and its number of effects. */
+};
+
+void effects_end_unit(struct effects *effects);
+
 /* Starts an effect of `argc` words, the name among them, which must all follow through effect_word. */
 void effect_begin(struct call *call, size_t argc);
 void effect_word(struct call *call, struct bytes word);

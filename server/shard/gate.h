@@ -80,5 +80,19 @@ void call_changed(struct call *call, struct bytes key, enum notify_class class, 
 /* The same for a change that Redis hides from watchers, such as a consumer group's progress. */
 void call_changed_quietly(struct call *call, struct bytes key, enum notify_class class, const char *event);
 
+/* Only publishes an event, for a command that has more than one to give about a change. */
+void call_announce(struct call *call, struct bytes key, enum notify_class class, const char *event);
+
+/* Does all that EXPIRE or, with NO_DEADLINE, PERSIST does to an entry. Returns false if nothing changed. */
+bool key_change_deadline(struct call *call, struct bytes key, struct entry *entry, int64_t deadline_unix_ms);
+
 /* Deletes a collection that lost its last element, and announces "del". Call it after call_changed for the loss. */
 void key_delete_emptied(struct call *call, struct bytes key, struct entry *entry);
+
+/* Empties the call's database on the call's shard. Unless `at_once`, many keys are freed in the background. */
+void database_flush(struct call *call, bool at_once);
+void database_swap(struct call *call, int one_index, int other_index);
+
+/* Keys in the call's database, expired ones that are still there included. The shards must be in hand. */
+int64_t shard_key_count(const struct call *call, unsigned shard);
+int64_t node_key_count(const struct call *call);

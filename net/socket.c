@@ -1,0 +1,117 @@
+#include "net/socket.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC, KEEPALIVE_IDLE_SECONDS = 300 };
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+    struct sockaddr_un local;
+};
+
+static void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
+
+static int close_failed(int fd)
+{
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+static int listen_tcp_at(const struct addrinfo *address, int backlog)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (fd < 0) return -1;
+
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address->ai_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    /* Accepted sockets inherit these. */
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    return bind(fd, address->ai_addr, address->ai_addrlen) || listen(fd, backlog) ? close_failed(fd) : fd;
+}
+
+int socket_listen_tcp(const char *host, int port, int backlog)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
+    char service[16];
+
+    if (strcmp(host, "*") == 0) host = "0.0.0.0";
+    if (strcmp(host, "::*") == 0) host = "::";
+    snprintf(service, sizeof service, "%d", port);
+    if (getaddrinfo(host, service, &hints, &found)) {
+        errno = EADDRNOTAVAIL;
+        return -1;
+    }
+    int fd = listen_tcp_at(found, backlog);
+    freeaddrinfo(found);
+    return fd;
+}
+
+static bool is_abandoned_socket(const union address *address)
+{
+    struct stat status;
+    if (lstat(address->local.sun_path, &status) || !S_ISSOCK(status.st_mode)) return false;
+
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+    bool refused = connect(probe, &address->any, sizeof address->local) && errno == ECONNREFUSED;
+    close(probe);
+    return refused;
+}
+
+int socket_listen_unix(const char *path, mode_t mode, int backlog)
+{
+    union address address = {.local.sun_family = AF_UNIX};
+
+    if (strlen(path) >= sizeof address.local.sun_path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    bytes_copy(address.local.sun_path, bytes_of(path));
+    if (is_abandoned_socket(&address)) unlink(path);
+
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (fd < 0) return -1;
+    bool failed = bind(fd, &address.any, sizeof address.local) || (mode && chmod(path, mode)) || listen(fd, backlog);
+    return failed ? close_failed(fd) : fd;
+}
+
+static void describe(const union address *address, struct endpoint *endpoint)
+{
+    *endpoint = (struct endpoint){0};
+    if (address->any.sa_family == AF_INET) {
+        inet_ntop(AF_INET, &address->ipv4.sin_addr, endpoint->host, sizeof endpoint->host);
+        endpoint->port = ntohs(address->ipv4.sin_port);
+    } else if (address->any.sa_family == AF_INET6) {
+        inet_ntop(AF_INET6, &address->ipv6.sin6_addr, endpoint->host, sizeof endpoint->host);
+        endpoint->port = ntohs(address->ipv6.sin6_port);
+    }
+}
+
+int socket_accept(int listener, struct endpoint *peer, struct endpoint *local)
+{
+    union address address = {0};
+
+    int fd = accept4(listener, &address.any, &(socklen_t){sizeof address}, SOCKET_FLAGS);
+    if (fd < 0) return -1;
+    describe(&address, peer);
+    if (getsockname(fd, &address.any, &(socklen_t){sizeof address})) return close_failed(fd);
+    describe(&address, local);
+    return fd;
+}
+
+void endpoint_format(const struct endpoint *endpoint, struct buffer *text)
+{
+    buffer_printf(text, strchr(endpoint->host, ':') ? "[%s]:%d" : "%s:%d", endpoint->host, endpoint->port);
+}

@@ -1,0 +1,24 @@
+/* socket.h: listening and accepted sockets, all non-blocking. A failure returns -1 and sets errno. */
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/types.h>
+
+#include "net/buffer.h"
+
+/* One end of a connection. A Unix socket has neither host nor port. */
+struct endpoint {
+    char host[INET6_ADDRSTRLEN];
+    int port;
+};
+
+/* `host` is an address or a name; "*" and "::*" are every IPv4 and every IPv6 address. */
+int socket_listen_tcp(const char *host, int port, int backlog);
+
+/* Replaces a socket file that nobody listens on, and no other file. Without `mode`, the umask decides. */
+int socket_listen_unix(const char *path, mode_t mode, int backlog);
+
+int socket_accept(int listener, struct endpoint *peer, struct endpoint *local);
+
+/* Appends "host:port", with brackets around an IPv6 address. */
+void endpoint_format(const struct endpoint *endpoint, struct buffer *text);

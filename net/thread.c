@@ -1,0 +1,25 @@
+#include "net/thread.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "net/log.h"
+
+/* Set here because the default follows `ulimit -s`, and scripts and documents nest to fixed depths. */
+enum { STACK_SIZE = 8 << 20 };
+
+void thread_start(const char *name, void *(*run)(void *argument), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    int error = pthread_create(&thread, &attributes, run, argument);
+    if (error) log_fatal("Cannot start a thread: %s", strerror(error));
+    pthread_attr_destroy(&attributes);
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+}
+
+void thread_yield_to_others(void) { pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0}); }

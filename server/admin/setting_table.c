@@ -1,0 +1,101 @@
+#include "net/log.h"
+#include "server/admin/settings.h"
+#include "server/node.h"
+
+#define FIELD(member) .offset = offsetof(struct settings, member)
+#define INTEGER(member, from, to) .kind = SETTING_INTEGER, FIELD(member), .least = (from), .most = (to)
+#define SIZE(member, from, to) .kind = SETTING_BYTES, FIELD(member), .least = (from), .most = (to)
+#define CHOICE(member, ...) \
+    .kind = SETTING_CHOICE, FIELD(member), .choices = (const char *const[]) { __VA_ARGS__, NULL }
+#define TEXT(member) .kind = SETTING_TEXT, FIELD(member), .is_fixed = true
+#define WORDS(member) .kind = SETTING_WORDS, FIELD(member), .is_fixed = true
+
+static void set_log_level(int64_t level) { log_set_level((enum log_level)level); }
+
+static const char *refuse_save_rules(struct bytes text, UNUSED int64_t *value)
+{
+    return text.size ? "snapshots are not supported, so the only value is \"\"" : NULL;
+}
+
+// clang-format off
+const struct setting setting_table[] = {
+    {"bind", WORDS(bind), .initial = "127.0.0.1 -::1",
+     .summary = "Addresses to listen on. * is every IPv4 address, ::* every IPv6 one; a leading - makes one optional."},
+    {"port", INTEGER(port, 0, 65535), .initial = "6379", .is_fixed = true,
+     .summary = "The TCP port, or 0 for none."},
+    {"unixsocket", TEXT(unixsocket), .initial = "",
+     .summary = "The path of a Unix socket to listen on as well."},
+    {"unixsocketperm", .kind = SETTING_OCTAL, FIELD(unixsocketperm), .most = 0777, .initial = "0", .is_fixed = true,
+     .summary = "The Unix socket's permissions, in octal; 0 leaves them to the umask."},
+    {"tcp-backlog", INTEGER(tcp_backlog, 0, INT32_MAX), .initial = "4096", .is_fixed = true,
+     .summary = "How many connections may wait to be accepted."},
+    {"threads", INTEGER(threads, 0, THREADS_MAX), .initial = "0", .is_fixed = true,
+     .summary = "Worker threads, each with a shard. 0 takes one for each core that the process may use."},
+    {"io-backend", CHOICE(io_backend, "auto", "io_uring", "epoll"), .initial = "auto", .is_fixed = true,
+     .summary = "The event loop. auto takes io_uring, and epoll where the kernel refuses that."},
+    {"cluster-enabled", CHOICE(cluster_enabled, "auto", "yes", "no"), .initial = "auto", .is_fixed = true,
+     .summary = "auto: a one-node cluster that owns every slot. yes: a node that owns none yet. no: standalone."},
+    {"cluster-announce-ip", TEXT(cluster_announce_ip), .initial = "",
+     .summary = "The address that cluster clients are sent to; by default, the one that each connected to."},
+    {"databases", INTEGER(databases, 1, 65536), .initial = "16", .is_fixed = true,
+     .summary = "Databases in standalone mode. A cluster has only database 0."},
+    {"dir", TEXT(dir), .initial = ".",
+     .summary = "The working directory."},
+    {"loglevel", CHOICE(loglevel, "debug", "verbose", "notice", "warning", "nothing"), .initial = "notice",
+     .changed = set_log_level, .summary = "The least important messages that are logged."},
+    {"appendonly", CHOICE(appendonly, "no"), .initial = "no",
+     .summary = "Data is kept in memory only, so there is no log to turn on."},
+    {"save", WORDS(save), .parse = refuse_save_rules, .initial = "",
+     .summary = "Data is kept in memory only, so there are no snapshot rules."},
+
+    {"maxclients", INTEGER(maxclients, 1, UINT32_MAX), .initial = "10000",
+     .summary = "Further connections get an error and are closed."},
+    {"proto-max-bulk-len", SIZE(proto_max_bulk_len, 1 << 20, UINT32_MAX), .initial = "512mb",
+     .summary = "The longest argument, and the longest string."},
+    {"client-query-buffer-limit", SIZE(client_query_buffer_limit, 1 << 20, INT64_MAX), .initial = "1gb",
+     .summary = "The most input that a connection may have waiting, and the largest transaction."},
+
+    {"maxmemory", SIZE(maxmemory, 0, INT64_MAX), .initial = "0",
+     .summary = "The memory that the whole node may use, or 0 for no limit."},
+    {"maxmemory-policy", CHOICE(maxmemory_policy, "noeviction", "allkeys-lru", "allkeys-lfu", "allkeys-random",
+                                "volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"),
+     .initial = "noeviction", .summary = "Which keys go when maxmemory is reached. noeviction refuses writes instead."},
+    {"maxmemory-samples", INTEGER(maxmemory_samples, 1, 64), .initial = "5",
+     .summary = "Keys compared for each one evicted."},
+    {"lfu-log-factor", INTEGER(lfu_log_factor, 0, INT32_MAX), .initial = "10",
+     .summary = "The higher, the more uses it takes to raise a key's frequency."},
+    {"lfu-decay-time", INTEGER(lfu_decay_time, 0, INT32_MAX), .initial = "1",
+     .summary = "Idle minutes that lower a key's frequency by one, or 0 for never."},
+
+    {"busy-reply-threshold", "lua-time-limit", INTEGER(busy_reply_threshold_ms, 0, INT64_MAX), .initial = "5000",
+     .summary = "Milliseconds after which commands held up by a script get BUSY, or 0 for never."},
+    {"script-memory-limit", SIZE(script_memory_limit, 1 << 20, INT64_MAX), .initial = "1gb",
+     .summary = "The memory that one shard's Lua may use. A script that needs more gets an error."},
+
+    {"hash-max-listpack-entries", "hash-max-ziplist-entries", INTEGER(hash_max_listpack_entries, 0, INT64_MAX),
+     .initial = "512", .summary = "The most fields in a packed hash."},
+    {"hash-max-listpack-value", "hash-max-ziplist-value", SIZE(hash_max_listpack_value, 0, INT64_MAX), .initial = "64",
+     .summary = "The longest field or value in a packed hash."},
+    {"set-max-intset-entries", INTEGER(set_max_intset_entries, 0, INT64_MAX), .initial = "512",
+     .summary = "The most members in a packed set of integers."},
+    {"set-max-listpack-entries", INTEGER(set_max_listpack_entries, 0, INT64_MAX), .initial = "128",
+     .summary = "The most members in a packed set of other strings."},
+    {"set-max-listpack-value", SIZE(set_max_listpack_value, 0, INT64_MAX), .initial = "64",
+     .summary = "The longest member in a packed set."},
+    {"zset-max-listpack-entries", "zset-max-ziplist-entries", INTEGER(zset_max_listpack_entries, 0, INT64_MAX),
+     .initial = "128", .summary = "The most members in a packed sorted set."},
+    {"zset-max-listpack-value", "zset-max-ziplist-value", SIZE(zset_max_listpack_value, 0, INT64_MAX), .initial = "64",
+     .summary = "The longest member in a packed sorted set."},
+    {"list-max-listpack-size", "list-max-ziplist-size", INTEGER(list_max_listpack_size, INT32_MIN, INT32_MAX),
+     .initial = "-2", .summary = "The most elements in one chunk of a list; or -1 to -5 for chunks of 4 to 64 KB."},
+    {"list-compress-depth", INTEGER(list_compress_depth, 0, INT32_MAX), .initial = "0",
+     .summary = "Has no effect: lists are never compressed."},
+    {"stream-node-max-entries", INTEGER(stream_node_max_entries, 0, INT64_MAX), .initial = "100",
+     .summary = "The most entries in one block of a stream, or 0 for no limit."},
+    {"stream-node-max-bytes", SIZE(stream_node_max_bytes, 0, INT64_MAX), .initial = "4096",
+     .summary = "The largest block of a stream, or 0 for no limit."},
+    {"hll-sparse-max-bytes", SIZE(hll_sparse_max_bytes, 0, INT64_MAX), .initial = "3000",
+     .summary = "The size at which a HyperLogLog turns dense."},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,9 @@
+/* startup.h: reads the command line and the configuration file that it names.
+ *
+ * Thread: the main one, before any other starts. */
+#pragma once
+
+#include "server/admin/settings.h"
+
+/* Ends the process after --help or --version, and on a bad setting, saying where it stands and what is wrong. */
+void startup_read_settings(struct settings *settings, int argc, char **argv);

@@ -1,0 +1,156 @@
+/* CONFIG, SHUTDOWN and the other commands about the server as a whole. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "net/clock.h"
+#include "net/glob.h"
+#include "server/commands/arguments.h"
+#include "server/commands/reply.h"
+#include "server/front/client.h"
+#include "server/node.h"
+#include "server/shard/shard.h"
+#include "server/worker.h"
+
+/* Replies with the name and its value if an argument matches the name. */
+static size_t reply_if_asked(struct call *call, const struct setting *setting, const char *name)
+{
+    for (int i = 2; name && i < call->argc; i++) {
+        if (!glob_matches_any_case(call->argv[i], bytes_of(name))) continue;
+        struct buffer value = {0};
+        setting_format(setting, call->settings, &value);
+        reply_text(call, name);
+        reply_bulk(call, buffer_bytes(&value));
+        buffer_free(&value);
+        return 1;
+    }
+    return 0;
+}
+
+static void cmd_config_get(struct call *call)
+{
+    size_t mark = reply_open(call), count = 0;
+
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        count += reply_if_asked(call, setting, setting->name);
+        count += reply_if_asked(call, setting, setting->alias);
+    }
+    reply_close(call, mark, RESP_MAP, count);
+}
+
+/* Naming a fixed setting is harmless if it has the value already. */
+static bool has_value(const struct call *call, const struct setting *setting, struct bytes wanted)
+{
+    struct buffer value = {0};
+
+    setting_format(setting, call->settings, &value);
+    bool is_same = bytes_equal(buffer_bytes(&value), wanted);
+    buffer_free(&value);
+    return is_same;
+}
+
+static bool check_pair(struct call *call, int index)
+{
+    const struct setting *setting = setting_named(call->argv[index]);
+    struct buffer problem = {0};
+
+    if (!setting)
+        return reply_errorf(call, "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
+                            BYTES_PRINTF(call->argv[index]));
+    for (int earlier = 2; earlier < index && !problem.size; earlier += 2)
+        if (setting_named(call->argv[earlier]) == setting) buffer_printf(&problem, "duplicate parameter");
+    if (!problem.size && setting_check(setting, call->argv[index + 1], &problem)) {
+        if (!setting->is_fixed || has_value(call, setting, call->argv[index + 1])) return true;
+        buffer_printf(&problem, "can't set immutable config");
+    }
+    reply_errorf(call, "ERR CONFIG SET failed (possibly related to argument '%.*s') - %.*s",
+                 BYTES_PRINTF(call->argv[index]), (int)problem.size, problem.data);
+    buffer_free(&problem);
+    return false;
+}
+
+static void cmd_config_set(struct call *call)
+{
+    if (call->argc % 2) {
+        reply_error(call, ERR_SYNTAX);
+        return;
+    }
+    for (int i = 2; i < call->argc; i += 2)
+        if (!check_pair(call, i)) return;
+    for (int i = 2; i < call->argc; i += 2) {
+        const struct setting *setting = setting_named(call->argv[i]);
+        if (!setting->is_fixed) setting_store(setting, call->node->settings, call->argv[i + 1]);
+    }
+    reply_ok(call);
+}
+
+static void cmd_config_resetstat(struct call *call)
+{
+    struct node *node = call->node;
+
+    stats_reset(node);
+    node->clients.rejected_count = 0;
+    for (unsigned i = 0; i < node->map.shard_count; i++) {
+        counter_set(&node->shards[i]->op_count, 0);
+        counter_set(&node->shards[i]->longest_hold_us, 0);
+    }
+    reply_ok(call);
+}
+
+static void cmd_shutdown(struct call *call)
+{
+    for (int i = 1; i < call->argc; i++) {
+        if (arg_is(call, i, "nosave") || arg_is(call, i, "now") || arg_is(call, i, "force")) continue;
+        reply_error(call, arg_is(call, i, "abort")  ? "ERR No shutdown in progress."
+                          : arg_is(call, i, "save") ? "ERR Errors trying to SHUTDOWN: snapshots are not supported"
+                                                    : ERR_SYNTAX);
+        return;
+    }
+    client_close_after_reply(call->client);
+    kill(getpid(), SIGTERM);
+}
+
+static void cmd_time(struct call *call)
+{
+    int64_t now_us = clock_unix_us();
+
+    reply_array(call, 2);
+    reply_bulk(call, I64_BYTES(now_us / 1000000));
+    reply_bulk(call, I64_BYTES(now_us % 1000000));
+}
+
+enum { CONFIG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE };
+
+// clang-format off
+static struct command commands[] = {
+    {
+        .name = "config", .arity = -2,
+        .docs = {.since = "2.0.0", .summary = "Reads and changes settings."},
+    },
+    {
+        .name = "config|get", .run = cmd_config_get, .arity = -3, .scope = SCOPE_ANYWHERE, .flags = CONFIG_FLAGS,
+        .docs = {.since = "2.0.0", .complexity = "O(N) in the number of settings", .syntax = "parameter [parameter ...]",
+                 .summary = "Returns the settings whose names match a pattern."},
+    },
+    {
+        .name = "config|set", .run = cmd_config_set, .arity = -4, .scope = SCOPE_NODE, .flags = CONFIG_FLAGS,
+        .docs = {.since = "2.0.0", .complexity = "O(N) in the number of settings given",
+                 .syntax = "parameter value [parameter value ...]", .summary = "Changes settings, all or none."},
+    },
+    {
+        .name = "config|resetstat", .run = cmd_config_resetstat, .arity = 2, .scope = SCOPE_NODE, .flags = CONFIG_FLAGS,
+        .docs = {.since = "2.0.0", .complexity = "O(1)", .summary = "Sets the counts in INFO back to zero."},
+    },
+    HELP_ROW("config", "5.0.0", 0),
+    {
+        .name = "shutdown", .run = cmd_shutdown, .arity = -1, .scope = SCOPE_CONNECTION,
+        .flags = CONFIG_FLAGS | CMD_NO_MULTI | CMD_ALLOW_BUSY,
+        .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
+                 .summary = "Stops the server."},
+    },
+    {
+        .name = "time", .run = cmd_time, .arity = 1, .scope = SCOPE_ANYWHERE, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
+        .docs = {.since = "2.6.0", .complexity = "O(1)", .summary = "Returns the Unix time, in seconds and microseconds."},
+    },
+};
+// clang-format on
+COMMAND_FAMILY("server", commands);

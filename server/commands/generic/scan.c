@@ -1,0 +1,157 @@
+/* The commands that find keys without knowing their names: SCAN, KEYS and RANDOMKEY. */
+#include "net/random.h"
+#include "server/commands/arguments.h"
+#include "server/commands/reply.h"
+#include "server/commands/scan_reply.h"
+#include "server/node.h"
+#include "server/shard/execute.h"
+#include "server/shard/expiry.h"
+#include "server/shard/gate.h"
+#include "server/shard/shard.h"
+#include "server/types/value.h"
+
+/* A cursor is a slot above a table's cursor: 53 bits, which clients that read it as a double still hold exactly. */
+static int cursor_slot(const struct node *node, uint64_t cursor)
+{
+    return node->is_clustered ? (int)((cursor >> TABLE_CURSOR_BITS) % SLOT_COUNT) : 0;
+}
+
+/* The only slot that the pattern can match in, or NO_SLOT. */
+static int only_slot(const struct node *node, struct bytes pattern)
+{
+    if (!node->is_clustered) return 0;
+    return pattern.data ? pattern_slot(pattern) : NO_SLOT;
+}
+
+static bool is_listed(const struct scan *scan, const struct entry *entry)
+{
+    return !call_is_past(scan->call, entry_deadline(entry)) && scan_matches(scan, entry_key(entry)) &&
+           (!scan->type.data || bytes_is(scan->type, value_class_of(entry->type)->name));
+}
+
+static void visit_key(void *entry, void *context)
+{
+    struct scan *scan = context;
+
+    scan->count -= scan->count > 0;
+    if (is_listed(scan, entry)) scan_add(scan, entry_key(entry));
+}
+
+static const struct table *table_of(struct call *call, int slot)
+{
+    call_move_to_slot(call, slot);
+    return keyspace_table(&call->database->keyspace, slot);
+}
+
+/* Goes through the shards one by one, passing over those that are empty. NO_SLOT after the last. */
+static int next_slot(const struct call *call, int slot)
+{
+    const struct shard_map *map = &call->node->map;
+    unsigned shard = shard_map_owner(map, slot);
+
+    if (slot + map->shard_count < SLOT_COUNT && shard_key_count(call, shard)) return slot + (int)map->shard_count;
+    /* Another shard's count may lag behind commands that this one has to see, so only one in hand can be passed over.
+     */
+    do shard++;
+    while (shard < map->shard_count && call_reaches_all_keys(call) && !shard_key_count(call, shard));
+    return shard < map->shard_count ? (int)shard : NO_SLOT;
+}
+
+static bool can_reach(const struct call *call, int slot)
+{
+    return call_reaches_all_keys(call) || node_shard_of(call->node, slot) == call->shard;
+}
+
+static void route_scan(struct node *node, const struct bytes *argv, int argc, struct route *route)
+{
+    struct bytes pattern = {0};
+    uint64_t cursor = 0;
+
+    for (int i = 2; i + 1 < argc; i += 2)
+        if (bytes_is(argv[i], "match")) pattern = argv[i + 1];
+    scan_read_cursor(argv[1], &cursor);
+    route->slot = only_slot(node, pattern);
+    if (route->slot == NO_SLOT) route->slot = cursor_slot(node, cursor);
+}
+
+static void cmd_scan(struct call *call)
+{
+    const struct node *node = call->node;
+    struct scan scan;
+
+    if (!scan_parse_cursor(&scan, call, 1) || !scan_parse_options(&scan, 2, SCAN_ALLOWS_TYPE)) return;
+
+    int only = only_slot(node, scan.pattern), slot = only == NO_SLOT ? cursor_slot(node, scan.cursor) : only;
+    uint64_t position = scan.cursor % (1ULL << TABLE_CURSOR_BITS);
+    while (slot != NO_SLOT && scan.count && can_reach(call, slot)) {
+        position = table_scan(table_of(call, slot), position, scan.count, visit_key, &scan);
+        if (position) break;
+        slot = only == NO_SLOT ? next_slot(call, slot) : NO_SLOT;
+    }
+    scan_finish(&scan, slot == NO_SLOT ? 0 : (uint64_t)slot << TABLE_CURSOR_BITS | position);
+}
+
+static void route_keys(struct node *node, const struct bytes *argv, UNUSED int argc, struct route *route)
+{
+    int slot = only_slot(node, argv[1]);
+    if (slot != NO_SLOT) *route = (struct route){SCOPE_SHARD, slot};
+}
+
+static void cmd_keys(struct call *call)
+{
+    struct scan scan = {.call = call, .pattern = call->argv[1]};
+    int only = only_slot(call->node, scan.pattern);
+    size_t mark = reply_open(call), count = 0;
+
+    for (int slot = MAX(only, 0); slot != NO_SLOT; slot = only == NO_SLOT ? next_slot(call, slot) : NO_SLOT) {
+        const struct table *table = table_of(call, slot);
+        struct table_iterator iterator = {0};
+
+        for (const struct entry *entry; (entry = table_next(table, &iterator));) {
+            if (!is_listed(&scan, entry)) continue;
+            reply_bulk(call, entry_key(entry));
+            count++;
+        }
+    }
+    reply_close(call, mark, RESP_ARRAY, count);
+}
+
+static void cmd_randomkey(struct call *call)
+{
+    /* Each round finds a key or deletes an expired one. */
+    for (int64_t count; (count = node_key_count(call));) {
+        unsigned shard = 0;
+        for (int64_t skip = (int64_t)random_below((uint64_t)count); skip >= shard_key_count(call, shard); shard++)
+            skip -= shard_key_count(call, shard);
+        call_move_to_slot(call, (int)shard);
+
+        struct entry *entry = keyspace_random(&call->database->keyspace);
+        call->slot = keyspace_slot_of(&call->database->keyspace, entry_key(entry));
+        if (entry->has_timer && !(entry = expiry_apply(call, entry, SIZE_MAX))) continue;
+        reply_bulk(call, entry_key(entry));
+        return;
+    }
+    reply_null(call);
+}
+
+// clang-format off
+static struct command commands[] = {
+    {
+        .name = "scan", .run = cmd_scan, .arity = -2, .scope = SCOPE_SHARD, .reroute = route_scan,
+        .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
+        .docs = {.since = "2.8.0", .complexity = "O(N) in the count", .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]",
+                 .summary = "Returns some keys and the cursor for more. A key that exists throughout is returned."},
+    },
+    {
+        .name = "keys", .run = cmd_keys, .arity = 2, .scope = SCOPE_NODE, .reroute = route_keys,
+        .flags = CMD_READONLY, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+        .docs = {.since = "1.0.0", .complexity = "O(N) in the number of keys; with a hash tag, of those in its slot",
+                 .syntax = "pattern", .summary = "Returns every key that matches."},
+    },
+    {
+        .name = "randomkey", .run = cmd_randomkey, .arity = 1, .scope = SCOPE_NODE, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
+        .docs = {.since = "1.0.0", .complexity = "O(1)", .summary = "Returns a key at random."},
+    },
+};
+// clang-format on
+COMMAND_FAMILY("generic", commands);

@@ -1,0 +1,245 @@
+/* INFO. It reads only counters, so it parks no shard. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "net/memory.h"
+#include "server/commands/arguments.h"
+#include "server/commands/reply.h"
+#include "server/node.h"
+#include "server/shard/janitor.h"
+#include "server/shard/shard.h"
+#include "server/worker.h"
+
+struct report {
+    const struct call *call;
+    const struct node *node;
+    struct buffer text;
+};
+
+static void add_number(struct report *report, const char *name, int64_t value)
+{
+    buffer_printf(&report->text, "%s:%ld\r\n", name, value);
+}
+
+static void add_text(struct report *report, const char *name, const char *value)
+{
+    buffer_printf(&report->text, "%s:%s\r\n", name, value);
+}
+
+static void add_total(struct report *report, const char *name, enum stat_id id)
+{
+    add_number(report, name, stats_total(report->node, id));
+}
+
+static void add_size(struct report *report, const char *name, int64_t bytes)
+{
+    int unit = bytes < 1024 ? 0 : (63 - __builtin_clzll((uint64_t)bytes)) / 10;
+
+    add_number(report, name, bytes);
+    buffer_printf(&report->text, "%s_human:%.*f%c\r\n", name, unit ? 2 : 0, (double)bytes / (double)(1LL << 10 * unit),
+                  "BKMGTPE"[unit]);
+}
+
+static void report_server(struct report *report)
+{
+    const struct node *node = report->node;
+    int64_t uptime_seconds = (report->call->now_unix_ms - node->started_unix_ms) / 1000;
+    struct utsname system;
+
+    uname(&system);
+    add_text(report, "redis_version", REDIS_VERSION);
+    add_text(report, "slotd_version", SLOTD_VERSION);
+    add_text(report, "redis_mode", node->is_clustered ? "cluster" : "standalone");
+    buffer_printf(&report->text, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
+    add_number(report, "arch_bits", 8 * sizeof(void *));
+    add_text(report, "multiplexing_api", report->call->worker->backend == LOOP_EPOLL ? "epoll" : "io_uring");
+    add_number(report, "threads", node->worker_count);
+    add_number(report, "process_id", getpid());
+    add_text(report, "run_id", node->run_id);
+    add_number(report, "tcp_port", node->settings->port);
+    add_number(report, "server_time_usec", report->call->now_unix_ms * 1000);
+    add_number(report, "uptime_in_seconds", uptime_seconds);
+    add_number(report, "uptime_in_days", uptime_seconds / 86400);
+}
+
+static void report_clients(struct report *report)
+{
+    const struct node *node = report->node;
+    int64_t blocked = 0;
+
+    for (unsigned i = 0; i < node->map.shard_count; i++) blocked += counter_get(&node->shards[i]->waiters.count);
+    add_number(report, "connected_clients", node->clients.count);
+    add_number(report, "maxclients", node->settings->maxclients);
+    add_number(report, "blocked_clients", blocked);
+}
+
+static int64_t resident_bytes(void)
+{
+    char text[128] = "";
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    bool was_read = read(fd, text, sizeof text - 1) > 0;
+
+    close(fd);
+    return was_read ? strtol(strchrnul(text, ' '), NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+static void report_memory(struct report *report)
+{
+    int64_t used = (int64_t)mem_used(), resident = resident_bytes();
+
+    add_size(report, "used_memory", used);
+    add_size(report, "used_memory_rss", resident);
+    add_size(report, "maxmemory", report->node->settings->maxmemory);
+    buffer_printf(&report->text, "maxmemory_policy:");
+    setting_format(setting_named(BYTES("maxmemory-policy")), report->node->settings, &report->text);
+    buffer_printf(&report->text, "\r\nmem_fragmentation_ratio:%.2f\r\n", (double)resident / (double)MAX(used, 1));
+    add_number(report, "lazyfree_pending_objects", (int64_t)janitor_pending());
+}
+
+static void report_persistence(struct report *report)
+{
+    add_number(report, "loading", 0);
+    add_total(report, "rdb_changes_since_last_save", STAT_CHANGES);
+    add_number(report, "aof_enabled", report->node->settings->appendonly);
+}
+
+static void report_stats(struct report *report)
+{
+    int64_t commands = 0;
+
+    for (size_t id = 0; id < command_count(); id++) commands += stats_total(report->node, STAT_CALLS + id);
+    add_total(report, "total_connections_received", STAT_CONNECTIONS);
+    add_number(report, "total_commands_processed", commands);
+    add_total(report, "total_net_input_bytes", STAT_INPUT_BYTES);
+    add_total(report, "total_net_output_bytes", STAT_OUTPUT_BYTES);
+    add_number(report, "rejected_connections", report->node->clients.rejected_count);
+    add_total(report, "expired_subkeys", STAT_EXPIRED_FIELDS);
+    add_total(report, "expired_keys", STAT_EXPIRED_KEYS);
+    add_total(report, "evicted_keys", STAT_EVICTED_KEYS);
+    add_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
+    add_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
+    add_total(report, "total_error_replies", STAT_ERRORS);
+}
+
+static void report_replication(struct report *report)
+{
+    add_text(report, "role", "master");
+    add_number(report, "connected_slaves", 0);
+}
+
+static void report_cpu(struct report *report)
+{
+    struct rusage usage;
+
+    getrusage(RUSAGE_SELF, &usage);
+    buffer_printf(&report->text, "used_cpu_sys:%ld.%06ld\r\nused_cpu_user:%ld.%06ld\r\n", usage.ru_stime.tv_sec,
+                  usage.ru_stime.tv_usec, usage.ru_utime.tv_sec, usage.ru_utime.tv_usec);
+}
+
+static void report_commands(struct report *report)
+{
+    for (size_t id = 0; id < command_count(); id++) {
+        int64_t calls = stats_total(report->node, STAT_CALLS + id),
+                rejected = stats_total(report->node, STAT_REJECTED_CALLS + id);
+        if (calls || rejected)
+            buffer_printf(&report->text, "cmdstat_%s:calls=%ld,rejected_calls=%ld,failed_calls=%ld\r\n",
+                          command_at(id)->name, calls, rejected, stats_total(report->node, STAT_FAILED_CALLS + id));
+    }
+}
+
+static void report_errors(struct report *report)
+{
+    for (size_t i = 0; stats_error_code(i); i++) {
+        int64_t count = stats_total(report->node, STAT_ERRORS_BY_CODE + i);
+        if (count) buffer_printf(&report->text, "errorstat_%s:count=%ld\r\n", stats_error_code(i), count);
+    }
+}
+
+static void report_cluster(struct report *report) { add_number(report, "cluster_enabled", report->node->is_clustered); }
+
+struct key_counts {
+    int64_t keys, deadlines;
+};
+
+static void count_keys(struct key_counts *counts, const struct database *database)
+{
+    counts->keys += counter_get(&database->keyspace.key_count);
+    counts->deadlines += counter_get(&database->keyspace.deadline_count);
+}
+
+static void report_shards(struct report *report)
+{
+    for (unsigned i = 0; i < report->node->map.shard_count; i++) {
+        const struct shard *shard = report->node->shards[i];
+        struct key_counts counts = {0};
+
+        for (int j = 0; j < report->node->database_count; j++) count_keys(&counts, &shard->databases[j]);
+        buffer_printf(&report->text,
+                      "shard%u:keys=%ld,expires=%ld,operations=%ld,blocked_clients=%ld,longest_hold_us=%ld\r\n", i,
+                      counts.keys, counts.deadlines, counter_get(&shard->op_count), counter_get(&shard->waiters.count),
+                      counter_get(&shard->longest_hold_us));
+    }
+}
+
+static void report_keyspace(struct report *report)
+{
+    for (int j = 0; j < report->node->database_count; j++) {
+        struct key_counts counts = {0};
+
+        for (unsigned i = 0; i < report->node->map.shard_count; i++)
+            count_keys(&counts, &report->node->shards[i]->databases[j]);
+        if (counts.keys)
+            buffer_printf(&report->text, "db%d:keys=%ld,expires=%ld\r\n", j, counts.keys, counts.deadlines);
+    }
+}
+
+static const struct section {
+    const char *title;
+    void (*write)(struct report *report);
+    bool is_default;
+} sections[] = {
+    {"Server", report_server, true},     {"Clients", report_clients, true},
+    {"Memory", report_memory, true},     {"Persistence", report_persistence, true},
+    {"Stats", report_stats, true},       {"Replication", report_replication, true},
+    {"CPU", report_cpu, true},           {"Commandstats", report_commands, false},
+    {"Errorstats", report_errors, true}, {"Cluster", report_cluster, true},
+    {"Shards", report_shards, true},     {"Keyspace", report_keyspace, true},
+};
+
+static bool is_wanted(const struct call *call, const struct section *section)
+{
+    for (int i = 1; i < call->argc; i++)
+        if (arg_is(call, i, section->title) || arg_is(call, i, "all") || arg_is(call, i, "everything") ||
+            (section->is_default && arg_is(call, i, "default")))
+            return true;
+    return call->argc == 1 && section->is_default;
+}
+
+static void cmd_info(struct call *call)
+{
+    struct report report = {.call = call, .node = call->node};
+
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (!is_wanted(call, &sections[i])) continue;
+        buffer_printf(&report.text, "%s# %s\r\n", report.text.size ? "\r\n" : "", sections[i].title);
+        sections[i].write(&report);
+    }
+    reply_verbatim(call, buffer_bytes(&report.text));
+    buffer_free(&report.text);
+}
+
+// clang-format off
+static struct command commands[] = {
+    {
+        .name = "info", .run = cmd_info, .arity = -1, .scope = SCOPE_ANYWHERE,
+        .flags = CMD_LOADING | CMD_STALE, .acl = ACL_DANGEROUS,
+        .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "[section [section ...]]",
+                 .summary = "Returns the server's state and counts; the section shards has a line for each shard."},
+    },
+};
+// clang-format on
+COMMAND_FAMILY("server", commands);

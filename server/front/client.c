@@ -1,0 +1,87 @@
+#include "server/front/client.h"
+
+#include "net/memory.h"
+#include "server/front/connection.h"
+#include "server/worker.h"
+
+enum delivery_kind { DELIVER_PUSH, DELIVER_WAKE, DELIVER_KILL };
+
+struct delivery {
+    struct mail mail;
+    enum delivery_kind kind;
+    struct client *client;
+    struct output output;
+};
+
+struct client *client_retain(struct client *client)
+{
+    atomic_fetch_add_explicit(&client->owners, 1, memory_order_relaxed);
+    return client;
+}
+
+void client_release(struct client *client)
+{
+    if (atomic_fetch_sub_explicit(&client->owners, 1, memory_order_acq_rel) > 1) return;
+    mem_free(client->name);
+    mem_free(client->library_name);
+    mem_free(client->library_version);
+    mem_free(connection_of(client));
+}
+
+static void deliver(struct mail *mail)
+{
+    struct delivery *delivery = CONTAINER_OF(mail, struct delivery, mail);
+    struct connection *connection = connection_of(delivery->client);
+
+    if (delivery->kind == DELIVER_KILL)
+        connection_kill(connection);
+    else
+        connection_push(connection, &delivery->output, delivery->kind == DELIVER_WAKE);
+    output_free(&delivery->output);
+    client_release(delivery->client);
+    mem_free(delivery);
+}
+
+static struct mail *wrap(enum delivery_kind kind, struct client *client, struct output *output)
+{
+    struct delivery *delivery = mem_alloc(sizeof *delivery);
+
+    *delivery = (struct delivery){{.to = client->worker, .deliver = deliver}, kind, client_retain(client), *output};
+    *output = (struct output){0};
+    return &delivery->mail;
+}
+
+void client_push(struct worker *from, struct client *client, struct output *message)
+{
+    worker_send(from, wrap(DELIVER_PUSH, client, message));
+}
+
+void client_wake(struct worker *from, struct client *client, struct output *reply)
+{
+    worker_send(from, wrap(DELIVER_WAKE, client, reply));
+}
+
+void client_kill(struct client *client)
+{
+    client->is_gone = true;
+    mail_post(wrap(DELIVER_KILL, client, &(struct output){0}));
+}
+
+void client_close_after_reply(struct client *client) { connection_of(client)->is_finished = true; }
+
+void client_show(struct client *client)
+{
+    const struct connection *connection = connection_of(client);
+    const struct transaction *transaction = &connection->transaction;
+    struct client_view *view = &client->view;
+
+    counter_set(&view->database_index, client->database_index);
+    counter_set(&view->version, client->version);
+    counter_set(&view->call_flags, client->call_flags);
+    counter_set(&view->last_active_unix_ms, client->worker->front.now_unix_ms);
+    counter_set(&view->command_id, connection->last_command ? (int64_t)connection->last_command->id : -1);
+    counter_set(&view->queued_count, transaction->is_open ? (int64_t)transaction->count : -1);
+    counter_set(&view->watch_count, connection->watching.key_count);
+    counter_set(&view->input_size, (int64_t)input_unread_size(&connection->input));
+    counter_set(&view->output_size, (int64_t)wire_unsent(&connection->wire));
+}

@@ -1,0 +1,66 @@
+/* client.h: a connection as commands see it.
+ *
+ * Thread:   each group of fields says. A SCOPE_CONNECTION handler always runs on the client's own thread.
+ * Lifetime: a client outlives every call made for it. Whatever keeps it for longer takes a share. */
+#pragma once
+
+#include "net/chain.h"
+#include "net/counter.h"
+#include "net/socket.h"
+#include "server/commands/call.h"
+
+/* What CLIENT LIST shows of the state that only the client's thread may read, as of its latest requests. */
+struct client_view {
+    struct counter database_index, version, call_flags, last_active_unix_ms;
+    struct counter command_id;   /* -1 before the first command. */
+    struct counter queued_count; /* -1 outside a transaction. */
+    struct counter watch_count, input_size, output_size, command_count;
+};
+
+struct client {
+    /* Constant. */
+    uint64_t id;
+    int fd;
+    struct worker *worker;
+    int64_t created_unix_ms;
+    struct endpoint peer, local;
+
+    /* Any thread. */
+    _Atomic size_t owners;
+    _Atomic bool is_gone; /* It has hung up or been killed, so nothing should be taken from a key for it. */
+    struct client_view view;
+
+    /* Under the registry's lock. */
+    struct link registered;
+    char *name, *library_name, *library_version;
+    bool was_killed; /* Listed no more, though it may take a moment to close. */
+
+    /* The client's own thread. */
+    int database_index;
+    enum resp_version version;
+    unsigned call_flags; /* Given to each of its calls. */
+
+    /* Belongs to the shard that it is blocked on; others may only compare it with NULL. */
+    struct waiter *_Atomic waiter;
+};
+
+struct client *client_retain(struct client *client);
+void client_release(struct client *client);
+
+/* For code that holds a shard. Both take over the output, and send it once the worker has published its changes. */
+
+/* A message outside the order of requests and replies. It never splits a reply. */
+void client_push(struct worker *from, struct client *client, struct output *message);
+/* The reply that a blocked client waits for. */
+void client_wake(struct worker *from, struct client *client, struct output *reply);
+
+/* Closes the connection soon, without waiting for its replies to leave. Any thread. */
+void client_kill(struct client *client);
+
+/* The rest is for the client's own thread. */
+
+/* Runs no further request, and closes the connection when the replies so far have left. */
+void client_close_after_reply(struct client *client);
+
+/* Brings the view up to date. */
+void client_show(struct client *client);

@@ -1,0 +1,228 @@
+#include "server/front/connection.h"
+
+#include "net/clock.h"
+#include "net/log.h"
+#include "net/memory.h"
+#include "server/front/dispatch.h"
+#include "server/worker.h"
+
+/* Past this much unread input or unsent output, one side has to wait for the other. */
+enum { BACKLOG_BYTES = 1 << 20 };
+
+static struct connection *connection_at(struct wire *wire) { return CONTAINER_OF(wire, struct connection, wire); }
+
+static struct worker *worker_of(const struct connection *connection) { return connection->client.worker; }
+
+static void count(const struct connection *connection, enum stat_id id, size_t amount)
+{
+    counter_add(&worker_of(connection)->stats.counts[id], (int64_t)amount);
+}
+
+static void mark_ready(struct connection *connection)
+{
+    if (connection->is_ready) return;
+    connection->is_ready = true;
+    chain_append(&worker_of(connection)->front.ready, &connection->ready_link);
+}
+
+static void unmark_ready(struct connection *connection)
+{
+    if (connection->is_ready) chain_remove(&worker_of(connection)->front.ready, &connection->ready_link);
+    connection->is_ready = false;
+}
+
+static void mark_unflushed(struct connection *connection)
+{
+    if (connection->is_unflushed) return;
+    connection->is_unflushed = true;
+    chain_append(&worker_of(connection)->front.unflushed, &connection->unflushed_link);
+}
+
+/* Whether the client should read before more of its requests run. Many clients write a whole pipeline before they
+ * read anything, so its input is still taken in; and requests do run while their replies are the smaller pile. */
+static bool waits_for_reader(const struct connection *connection)
+{
+    size_t unsent = wire_unsent(&connection->wire);
+    return unsent > BACKLOG_BYTES && unsent > input_unread_size(&connection->input);
+}
+
+static bool can_run_requests(const struct connection *connection)
+{
+    return connection->input.may_hold_request && !connection->is_finished && !connection->is_blocked &&
+           !waits_for_reader(connection);
+}
+
+/* Reading pauses only while the server is the slower side, so that it always resumes without the client's help. */
+static void pace_reading(struct connection *connection)
+{
+    bool is_behind = connection->window.pending || can_run_requests(connection);
+    wire_pause(&connection->wire, is_behind && input_unread_size(&connection->input) > BACKLOG_BYTES);
+}
+
+static bool has_state_on_shards(const struct connection *connection)
+{
+    return connection->is_blocked || connection->watching.watcher;
+}
+
+/* Decides what a connection without a window does next. */
+static void proceed(struct connection *connection)
+{
+    if (connection->wire.is_broken) output_free(&connection->wire.output);
+    if (connection->wire.has_ended && (connection->is_blocked || !connection->input.may_hold_request))
+        connection->is_finished = true;
+    if (connection->is_finished ? has_state_on_shards(connection) : can_run_requests(connection))
+        mark_ready(connection);
+    if (connection->is_finished || output_size(&connection->wire.output)) mark_unflushed(connection);
+    pace_reading(connection);
+}
+
+static void nudge(struct connection *connection)
+{
+    if (!connection->window.pending && !connection->wire.is_closing) proceed(connection);
+}
+
+void connection_complete(struct connection *connection)
+{
+    if (window_merge(connection)) {
+        connection->is_blocked = !connection->was_woken;
+        connection->was_woken = false;
+    }
+    if (output_size(&connection->pushes)) output_take(&connection->wire.output, &connection->pushes);
+    transaction_keep(&connection->transaction);
+    window_reset(&connection->window);
+    input_recycle(&connection->input);
+    client_show(&connection->client);
+    proceed(connection);
+}
+
+static void leave_shards(struct connection *connection)
+{
+    if (connection->is_blocked) window_add(connection, OP_UNBLOCK, connection->blocked_slot);
+    watching_end(connection);
+}
+
+static void check_input_limit(struct connection *connection)
+{
+    int64_t limit = worker_of(connection)->node->settings->client_query_buffer_limit;
+
+    if (connection->is_finished || input_unread_size(&connection->input) <= (size_t)limit) return;
+    log_line(LOG_WARNING, "Closing client %lu, which passed client-query-buffer-limit", connection->client.id);
+    dispatch_protocol_error(connection, "request exceeds client-query-buffer-limit");
+    connection->client.is_gone = connection->is_killed = true;
+}
+
+size_t connection_serve(struct connection *connection)
+{
+    unmark_ready(connection);
+    size_t requests = can_run_requests(connection) ? dispatch_requests(connection) : 0;
+
+    /* Input that is being worked off does not count: pausing bounds it. */
+    if (!requests) check_input_limit(connection);
+    if (connection->is_finished && !connection->window.pending) leave_shards(connection);
+    if (!connection->window.pending) connection_complete(connection);
+    return requests;
+}
+
+void connection_flush(struct connection *connection)
+{
+    struct wire *wire = &connection->wire;
+
+    wire_flush(wire);
+    chain_remove(&worker_of(connection)->front.unflushed, &connection->unflushed_link);
+    connection->is_unflushed = false;
+
+    if (!connection->is_finished || connection->window.pending || has_state_on_shards(connection)) return;
+    if (wire_unsent(wire) && !connection->is_killed) return;
+    unmark_ready(connection);
+    connection->client.is_gone = true;
+    registry_remove(&worker_of(connection)->node->clients, &connection->client);
+    wire_close(wire);
+}
+
+void connection_push(struct connection *connection, struct output *message, bool ends_block)
+{
+    if (connection->wire.is_closing) return;
+    if (ends_block) {
+        connection->was_woken = !connection->is_blocked;
+        connection->is_blocked = false;
+    }
+    /* A client that is let go because it left, or was killed, gets no timeout reply. */
+    if (!connection->is_finished || !connection->client.is_gone)
+        output_take(connection->window.pending ? &connection->pushes : &connection->wire.output, message);
+    nudge(connection);
+}
+
+void connection_kill(struct connection *connection)
+{
+    connection->is_finished = connection->is_killed = true;
+    nudge(connection);
+}
+
+static void on_received(struct wire *wire, struct bytes bytes)
+{
+    struct connection *connection = connection_at(wire);
+
+    if (connection->is_finished) return;
+    count(connection, STAT_INPUT_BYTES, bytes.size);
+    input_add(&connection->input, bytes, connection->window.pending);
+    if (connection->window.pending)
+        pace_reading(connection);
+    else
+        mark_ready(connection);
+}
+
+static void on_ended(struct wire *wire)
+{
+    connection_at(wire)->client.is_gone = true;
+    nudge(connection_at(wire));
+}
+
+static void on_sent(struct wire *wire, size_t size)
+{
+    struct connection *connection = connection_at(wire);
+
+    count(connection, STAT_OUTPUT_BYTES, size);
+    counter_set(&connection->client.view.output_size, (int64_t)wire_unsent(wire));
+    if (connection->is_finished || connection->input.may_hold_request) nudge(connection);
+}
+
+static void on_closed(struct wire *wire)
+{
+    struct connection *connection = connection_at(wire);
+
+    transaction_discard(connection);
+    window_reset(&connection->window);
+    input_free(&connection->input);
+    output_free(&connection->pushes);
+    client_release(&connection->client);
+}
+
+const struct wire_handlers connection_handlers = {on_received, on_ended, on_sent, on_closed};
+
+static void on_arrival(struct mail *mail)
+{
+    struct connection *connection = CONTAINER_OF(mail, struct connection, arrival);
+
+    count(connection, STAT_CONNECTIONS, 1);
+    wire_open(&connection->wire, mail->to->loop, connection->client.fd);
+}
+
+void connection_open(struct worker *worker, int fd, const struct endpoint *peer, const struct endpoint *local)
+{
+    struct connection *connection = mem_zalloc_isolated(sizeof *connection);
+    struct client *client = &connection->client;
+
+    *client = (struct client){
+        .fd = fd,
+        .worker = worker,
+        .created_unix_ms = clock_unix_ms(),
+        .peer = *peer,
+        .local = *local,
+        .owners = 1,
+        .view = {.version = {RESP2}, .command_id = {-1}, .queued_count = {-1}},
+        .version = RESP2,
+    };
+    counter_set(&client->view.last_active_unix_ms, client->created_unix_ms);
+    connection->arrival = (struct mail){.to = worker, .deliver = on_arrival};
+    registry_add(&worker->node->clients, client, &connection->arrival);
+}

@@ -1,0 +1,153 @@
+#include "server/front/dispatch.h"
+
+#include "net/log.h"
+#include "server/commands/reply.h"
+#include "server/front/connection.h"
+#include "server/shard/execute.h"
+#include "server/worker.h"
+
+static struct call local_call(struct connection *connection, const struct request *request)
+{
+    struct client *client = &connection->client;
+    struct worker *worker = client->worker;
+
+    return (struct call){
+        .command = request->command,
+        .argv = request->argv,
+        .argc = request->argc,
+        .flags = client->call_flags,
+        .reply = {.output = window_local_output(connection), .version = client->version},
+        .now_unix_ms = worker->front.now_unix_ms,
+        .node = worker->node,
+        .settings = worker->node->settings,
+        .worker = worker,
+        .client = client,
+        .database_index = client->database_index,
+    };
+}
+
+void dispatch_protocol_error(struct connection *connection, const char *reason)
+{
+    struct call call = local_call(connection, &(struct request){0});
+
+    reply_errorf(&call, "ERR Protocol error: %s", reason);
+    connection->is_finished = true;
+}
+
+/* A web page can make a browser send commands to a local port inside an HTTP request. */
+static bool looks_like_http(const struct request *request)
+{
+    return bytes_is(request->argv[0], "post") || bytes_is(request->argv[0], "host:");
+}
+
+/* Answers a request that must not run: with `error`, or if that is NULL, as unknown or of the wrong arity. */
+static void refuse(struct connection *connection, const struct request *request, const char *error)
+{
+    struct call call = local_call(connection, request);
+
+    call_count_rejected(&call);
+    if (looks_like_http(request)) {
+        log_line(LOG_WARNING, "Closing client %lu, which sent an HTTP request", connection->client.id);
+        connection->is_finished = true;
+    } else if (bytes_is(request->argv[0], "exec")) {
+        transaction_abort(connection, &call, error ? error : "wrong number of arguments for 'exec' command");
+    } else {
+        connection->transaction.has_failed = connection->transaction.is_open;
+        if (error)
+            reply_error(&call, error);
+        else
+            reply_unacceptable(&call);
+    }
+}
+
+static const char *busy_refusal(const struct node *node, const struct command *command, struct route route)
+{
+    if (command->flags & CMD_ALLOW_BUSY) return NULL;
+    bool is_affected = node->is_wholly_busy || route.scope == SCOPE_NODE ||
+                       (route.slot != NO_SLOT && node->busy_shards >> shard_map_owner(&node->map, route.slot) & 1);
+    return is_affected ? node->busy_error : NULL;
+}
+
+/* Why a well-formed request cannot run just now, or NULL. */
+static inline const char *refusal(const struct connection *connection, const struct command *command,
+                                  struct route route)
+{
+    const struct node *node = connection->client.worker->node;
+
+    if (connection->transaction.is_open && command->flags & CMD_NO_MULTI)
+        return "ERR Command not allowed inside a transaction";
+    if (UNLIKELY(!cluster_is_up(&node->cluster)) && route.slot != NO_SLOT && route.scope != SCOPE_SHARD)
+        return cluster_owns(&node->cluster, route.slot) ? "CLUSTERDOWN The cluster is down"
+                                                        : "CLUSTERDOWN Hash slot not served";
+    if (UNLIKELY(node->busy_shards)) return busy_refusal(node, command, route);
+    return NULL;
+}
+
+/* Whether the request has to see the results of all earlier ones. */
+static inline bool needs_empty_window(const struct connection *connection, const struct command *command,
+                                      struct route route)
+{
+    if (route.scope == SCOPE_SLOT || route.scope == SCOPE_SHARD) return false;
+    return !(command->flags & CMD_EAGER) || connection->transaction.is_node_wide;
+}
+
+/* Returns false if the request has to wait for the next window. */
+static inline bool dispatch(struct connection *connection, struct request request)
+{
+    const struct command *command = request.command;
+    struct route route;
+
+    if (UNLIKELY(!command || !command_accepts(command, request.argc))) {
+        refuse(connection, &request, NULL);
+        return true;
+    }
+    connection->last_command = command;
+    bool is_in_one_slot = request_route(connection->client.worker->node, &request, &route);
+    const char *error = is_in_one_slot ? refusal(connection, command, route) : ERR_CROSSSLOT;
+
+    if (UNLIKELY(error)) {
+        refuse(connection, &request, error);
+    } else if (connection->transaction.is_open && !(command->flags & CMD_NEVER_QUEUED)) {
+        if ((error = transaction_queue(connection, &request, route))) refuse(connection, &request, error);
+    } else if (connection->window.first && needs_empty_window(connection, command, route)) {
+        return false;
+    } else if (route.scope == SCOPE_SLOT || route.scope == SCOPE_SHARD) {
+        window_add(connection, OP_COMMAND, route.slot)->first.request = request;
+        connection->window.is_sealed = command->flags & CMD_BLOCKING;
+    } else if (route.scope == SCOPE_NODE) {
+        window_add_job(connection, OP_COMMAND, route.slot)->first.request = request;
+    } else {
+        struct call call = local_call(connection, &request);
+        call.slot = route.slot;
+        call_run(&call);
+    }
+    return true;
+}
+
+size_t dispatch_requests(struct connection *connection)
+{
+    struct input *input = &connection->input;
+    struct window *window = &connection->window;
+    int64_t bulk_max = connection->client.worker->node->settings->proto_max_bulk_len;
+    unsigned limit = window_limit(window);
+
+    for (; window->request_count < limit && !window->is_sealed && !connection->is_finished; window->request_count++) {
+        struct bytes unparsed = input_unparsed(input);
+        struct frame frame;
+
+        if (!unparsed.size) break;
+        enum parse_result result = resp_parse(&input->parser, unparsed, bulk_max, &window->arena, &frame);
+        if (UNLIKELY(result != PARSE_DONE)) {
+            if (result == PARSE_MALFORMED) dispatch_protocol_error(connection, frame.error);
+            input->may_hold_request = false;
+            break;
+        }
+        if (frame.argc &&
+            !dispatch(connection, (struct request){command_find(frame.argv, frame.argc), frame.argv, frame.argc}))
+            break;
+        input->parsed += frame.size;
+    }
+    if (input->parsed == input->current.size) input->may_hold_request = false;
+    counter_add(&connection->client.view.command_count, window->request_count);
+    return window->request_count;
+}

@@ -1,0 +1,43 @@
+#include "server/front/front.h"
+
+#include "net/clock.h"
+#include "server/front/connection.h"
+#include "server/shard/shard.h"
+#include "server/worker.h"
+
+/* Enough to make a hand-over cheap, and few enough that a turn stays in the core's own cache. */
+enum { TURN_REQUESTS = 512 };
+
+static uint64_t hand_over(struct worker *worker)
+{
+    struct front *front = &worker->front;
+    uint64_t own_visits = 0;
+
+    shards_hand_over(worker->node, front->shards, front->batches);
+    FOR_EACH_BIT(i, front->shards) {
+        own_visits |= (uint64_t)shard_suits(worker->node->shards[i], worker, front->op_counts[i]) << i;
+        front->op_counts[i] = 0;
+    }
+    front->shards = 0;
+    return own_visits;
+}
+
+uint64_t front_take_turn(struct worker *worker)
+{
+    struct front *front = &worker->front;
+
+    if (!front->ready.first && !front->shards) return 0;
+    front->now_unix_ms = clock_unix_ms();
+    for (size_t requests = 0; front->ready.first && requests < TURN_REQUESTS; requests++)
+        requests += connection_serve(CONTAINER_OF(front->ready.first, struct connection, ready_link));
+    return hand_over(worker);
+}
+
+bool front_flush(struct worker *worker)
+{
+    struct chain *unflushed = &worker->front.unflushed;
+    bool had_any = unflushed->first;
+
+    while (unflushed->first) connection_flush(CONTAINER_OF(unflushed->first, struct connection, unflushed_link));
+    return had_any;
+}

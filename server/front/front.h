@@ -1,0 +1,25 @@
+/* front.h: a worker's connections, and its turns: the batches that they make, handed to the shards in one step.
+ *
+ * Thread: the worker's. */
+#pragma once
+
+#include "net/chain.h"
+#include "server/mail.h"
+#include "server/node.h"
+
+struct front {
+    struct chain ready;     /* Connections with something to do. */
+    struct chain unflushed; /* Connections with something to send, or to close. */
+    int64_t now_unix_ms;
+
+    /* The turn under way, by shard. */
+    uint64_t shards;
+    struct mail_list batches[THREADS_MAX];
+    size_t op_counts[THREADS_MAX];
+};
+
+/* Serves some of the ready connections and hands their batches over. Returns the shards that the worker is to visit. */
+uint64_t front_take_turn(struct worker *worker);
+
+/* Starts sending. Returns whether any connection had something. */
+bool front_flush(struct worker *worker);

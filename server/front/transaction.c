@@ -1,0 +1,126 @@
+#include "server/front/transaction.h"
+
+#include "server/commands/reply.h"
+#include "server/front/connection.h"
+#include "server/shard/watch.h"
+#include "server/worker.h"
+
+void transaction_begin(struct transaction *transaction)
+{
+    transaction->is_open = true;
+    transaction->slot = NO_SLOT;
+    transaction->end = transaction->borrowed = &transaction->first;
+}
+
+static void include_slot(struct transaction *transaction, int slot)
+{
+    if (slot == NO_SLOT) return;
+    transaction->spans_slots |= transaction->slot != NO_SLOT && transaction->slot != slot;
+    transaction->slot = slot;
+}
+
+static void append(struct transaction *transaction, struct arena *arena, struct request request)
+{
+    struct queued *queued = arena_alloc(arena, sizeof *queued);
+
+    *queued = (struct queued){.request = request};
+    *transaction->end = queued;
+    transaction->end = &queued->next;
+}
+
+const char *transaction_queue(struct connection *connection, const struct request *request, struct route route)
+{
+    struct transaction *transaction = &connection->transaction;
+
+    /* A transaction that is bound to be discarded keeps nothing more. */
+    if (!transaction->has_failed) {
+        transaction->size += sizeof(struct queued);
+        for (int i = 0; i < request->argc; i++) transaction->size += sizeof(struct bytes) + request->argv[i].size;
+        if (transaction->size > (size_t)connection->client.worker->node->settings->client_query_buffer_limit)
+            return "ERR transaction exceeds client-query-buffer-limit";
+
+        append(transaction, &connection->window.arena, *request);
+        transaction->count++;
+        transaction->command_flags |= request->command->flags;
+        transaction->is_node_wide |= route.scope != SCOPE_SLOT && route.scope != SCOPE_ANYWHERE;
+        if (route.scope != SCOPE_SHARD) include_slot(transaction, route.slot);
+    }
+    buffer_append(&window_local_output(connection)->buffer, BYTES("+QUEUED\r\n"));
+    return NULL;
+}
+
+void transaction_keep(struct transaction *transaction)
+{
+    if (!transaction->is_open) return;
+
+    transaction->end = transaction->borrowed;
+    for (const struct queued *queued = *transaction->borrowed; queued; queued = queued->next) {
+        struct request request = queued->request;
+        request.argv = arena_copy_all(&transaction->arena, request.argv, (size_t)request.argc);
+        append(transaction, &transaction->arena, request);
+    }
+    transaction->borrowed = transaction->end;
+}
+
+void transaction_discard(struct connection *connection)
+{
+    watching_end(connection);
+    /* An EXEC that is on its way may still need the copies, so they go with the window. */
+    arena_adopt(&connection->window.arena, &connection->transaction.arena);
+    connection->transaction = (struct transaction){0};
+}
+
+void transaction_abort(struct connection *connection, struct call *call, const char *cause)
+{
+    reply_errorf(call, "EXECABORT Transaction discarded because of: %s", cause);
+    transaction_discard(connection);
+}
+
+void transaction_exec(struct connection *connection, struct call *call)
+{
+    struct transaction *transaction = &connection->transaction;
+    struct watching *watching = &connection->watching;
+
+    if (watching->watcher && !transaction->has_failed) include_slot(transaction, watching->slot);
+    if (transaction->spans_slots || (watching->spans_slots && !transaction->has_failed)) {
+        reply_error(call, ERR_CROSSSLOT);
+    } else if (transaction->has_failed) {
+        reply_error(call, "EXECABORT Transaction discarded because of previous errors.");
+    } else {
+        struct op *op = transaction->is_node_wide ? window_add_job(connection, OP_EXEC, transaction->slot)
+                                                  : window_add(connection, OP_EXEC, transaction->slot);
+        op->first.next = transaction->first;
+        op->queued_count = transaction->count;
+        op->watcher = watching->watcher;
+        watching->watcher = NULL;
+    }
+    transaction_discard(connection);
+}
+
+void watching_add(struct connection *connection, struct call *call)
+{
+    struct watching *watching = &connection->watching;
+
+    watching->key_count += (uint32_t)call->argc - 1;
+    if (!watching->watcher) {
+        watching->watcher = watcher_create();
+        watching->slot = call->slot;
+    }
+    /* Keys in a second slot need no watching: they make EXEC fail whatever happens to them. */
+    if (call->slot != watching->slot) {
+        watching->spans_slots = true;
+        reply_ok(call);
+        return;
+    }
+    struct op *op = window_add(connection, OP_WATCH, watching->slot);
+    op->first.request = (struct request){call->command, call->argv, call->argc};
+    op->watcher = watching->watcher;
+}
+
+void watching_end(struct connection *connection)
+{
+    struct watching *watching = &connection->watching;
+
+    if (watching->watcher) window_add(connection, OP_UNWATCH, watching->slot)->watcher = watching->watcher;
+    *watching = (struct watching){0};
+}

@@ -1,0 +1,49 @@
+/* transaction.h: a connection's side of MULTI and WATCH. Commands are queued here; EXEC sends them to their shard as
+ * one operation, in the same window as the requests around it.
+ *
+ * Thread: the connection's. */
+#pragma once
+
+#include "net/arena.h"
+#include "server/commands/call.h"
+#include "server/shard/batch.h"
+
+struct connection;
+
+struct transaction {
+    bool is_open, has_failed;
+    bool is_node_wide, spans_slots;
+    int slot;
+    unsigned command_flags; /* Of all queued commands together. */
+    uint32_t count;
+    size_t size;
+    struct queued *first, **end;
+    /* A pipelined transaction points into the input and copies nothing. Only if its window ends first do the requests
+     * from `borrowed` on move to `arena`. */
+    struct queued **borrowed;
+    struct arena arena;
+};
+
+struct watching {
+    struct watcher *watcher; /* With the shard of `slot`. */
+    int slot;
+    bool spans_slots;
+    uint32_t key_count;
+};
+
+void transaction_begin(struct transaction *transaction);
+
+/* Queues the request and replies, or returns an error. */
+const char *transaction_queue(struct connection *connection, const struct request *request, struct route route);
+
+/* Copies what an open transaction has borrowed from the window. */
+void transaction_keep(struct transaction *transaction);
+
+/* These end the transaction and the watches. transaction_abort replies EXECABORT, giving `cause`. */
+void transaction_exec(struct connection *connection, struct call *call);
+void transaction_abort(struct connection *connection, struct call *call, const char *cause);
+void transaction_discard(struct connection *connection);
+
+/* Watches the call's keys, and sees to the reply. */
+void watching_add(struct connection *connection, struct call *call);
+void watching_end(struct connection *connection);

@@ -1,0 +1,183 @@
+#include "server/front/window.h"
+
+#include "server/front/connection.h"
+#include "server/shard/execute.h"
+#include "server/worker.h"
+
+enum { REQUESTS_AT_FIRST = 64, REQUESTS_MAX = 1024, REPLY_BYTES_WANTED = 1 << 20 };
+
+/* The replies made on the spot up to `local_end`, then those of one batch up to `last_op`. */
+struct step {
+    struct step *next;
+    size_t local_end;
+    struct batch *batch;
+    struct op *last_op;
+};
+
+struct window_job {
+    struct job job;
+    struct batch batch;
+};
+
+struct output *window_local_output(struct connection *connection)
+{
+    return connection->window.first ? &connection->window.local : &connection->wire.output;
+}
+
+unsigned window_limit(const struct window *window)
+{
+    return window->request_limit ? window->request_limit : REQUESTS_AT_FIRST;
+}
+
+static void add_step(struct window *window, struct batch *batch)
+{
+    struct step *step = arena_alloc(&window->arena, sizeof *step);
+
+    *step = (struct step){.batch = batch, .local_end = window->local.buffer.size};
+    *(window->last ? &window->last->next : &window->first) = step;
+    window->last = step;
+}
+
+static void on_batch_back(struct mail *mail)
+{
+    struct connection *connection = connection_of(batch_of(mail)->client);
+    if (--connection->window.pending == 0) connection_complete(connection);
+}
+
+static void start_batch(struct connection *connection, struct batch *batch)
+{
+    *batch = (struct batch){.mail = {.to = connection->client.worker, .deliver = on_batch_back},
+                            .client = &connection->client};
+    connection->window.pending++;
+}
+
+static inline struct op *add_op(struct connection *connection, struct batch *batch, enum op_kind kind, int slot)
+{
+    struct window *window = &connection->window;
+    struct op *op = arena_alloc(&window->arena, sizeof *op);
+
+    *op = (struct op){
+        .slot = (uint16_t)slot,
+        .database_index = (uint16_t)connection->client.database_index,
+        .kind = (uint8_t)kind,
+        .version = (uint8_t)connection->client.version,
+        .call_flags = (uint8_t)connection->client.call_flags,
+    };
+    *(batch->last ? &batch->last->next : &batch->first) = op;
+    batch->last = op;
+    batch->op_count++;
+    if (!window->last || window->last->batch != batch || window->last->local_end != window->local.buffer.size)
+        add_step(window, batch);
+    window->last->last_op = op;
+    return op;
+}
+
+/* Work without keys stays on the shard that the window used last, or else goes to the worker's own. */
+static int any_slot(const struct connection *connection)
+{
+    const struct worker *worker = connection->client.worker;
+
+    if (connection->window.last) return connection->window.last->last_op->slot;
+    return worker->node->is_clustered ? (int)worker->index : 0;
+}
+
+struct op *window_add(struct connection *connection, enum op_kind kind, int slot)
+{
+    struct worker *worker = connection->client.worker;
+    struct front *front = &worker->front;
+
+    if (slot == NO_SLOT) slot = any_slot(connection);
+    unsigned shard = shard_map_owner(&worker->node->map, slot);
+    if (!(connection->window.shards >> shard & 1)) {
+        struct batch *batch = arena_alloc(&connection->window.arena, sizeof *batch);
+        start_batch(connection, batch);
+        mail_list_append(&front->batches[shard], &batch->mail);
+        connection->window.shards |= 1ULL << shard;
+        front->shards |= 1ULL << shard;
+    }
+    front->op_counts[shard]++;
+    return add_op(connection, batch_of(front->batches[shard].last), kind, slot);
+}
+
+static void run_job(struct job *job, struct call *call)
+{
+    struct batch *batch = &CONTAINER_OF(job, struct window_job, job)->batch;
+
+    call_move_to_slot(call, batch->first->slot);
+    op_run(call, batch, batch->first);
+    mail_list_append(&call->worker->outbox, &batch->mail);
+}
+
+static void refuse_job(struct job *job, const char *error)
+{
+    struct batch *batch = &CONTAINER_OF(job, struct window_job, job)->batch;
+    struct worker *worker = batch->mail.to;
+    struct op *op = batch->first;
+    struct call base = call_on_shard(node_shard_of(worker->node, op->slot), worker);
+    struct watcher *watcher = op->watcher;
+
+    /* No shard is in hand, so a transaction's watches are let go of by an operation of their own. */
+    op->watcher = NULL;
+    if (watcher) window_add(connection_of(batch->client), OP_UNWATCH, op->slot)->watcher = watcher;
+    op_refuse(&base, batch, op, error);
+    mail_post(&batch->mail);
+}
+
+struct op *window_add_job(struct connection *connection, enum op_kind kind, int slot)
+{
+    struct window *window = &connection->window;
+    struct window_job *wrapper = arena_alloc(&window->arena, sizeof *wrapper);
+
+    ASSERT(!window->first);
+    start_batch(connection, &wrapper->batch);
+    wrapper->job = (struct job){.run = run_job, .refuse = refuse_job};
+    window->is_sealed = true;
+    job_submit(connection->client.worker, &wrapper->job);
+    return add_op(connection, &wrapper->batch, kind, slot == NO_SLOT ? 0 : slot);
+}
+
+static void adapt_limit(struct window *window, size_t reply_bytes)
+{
+    size_t limit = window_limit(window);
+
+    if (reply_bytes > REPLY_BYTES_WANTED)
+        limit = window->request_count * (size_t)REPLY_BYTES_WANTED / reply_bytes;
+    else if (window->request_count >= limit && reply_bytes < REPLY_BYTES_WANTED / 2)
+        limit *= 2;
+    limit = MIN(limit, REQUESTS_MAX);
+    window->request_limit = (unsigned)MAX(limit, 1);
+}
+
+bool window_merge(struct connection *connection)
+{
+    struct window *window = &connection->window;
+    struct output *output = &connection->wire.output;
+    struct output_cursor local_merged = {0};
+    size_t size_before = output_size(output);
+    bool is_blocked = window->last && window->last->batch->left_client_blocked;
+
+    if (is_blocked) connection->blocked_slot = window->last->last_op->slot;
+    for (const struct step *step = window->first; step; step = step->next) {
+        struct batch *batch = step->batch;
+        bool ends_batch = step->last_op == batch->last;
+
+        if (step->local_end > local_merged.offset)
+            output_append_part(output, &window->local, &local_merged, step->local_end);
+        if (ends_batch && !batch->merged.offset) {
+            output_take(output, &batch->output);
+            continue;
+        }
+        output_append_part(output, &batch->output, &batch->merged, step->last_op->reply_end);
+        if (ends_batch) output_free(&batch->output);
+    }
+    if (window->local.buffer.size) output_append_part(output, &window->local, &local_merged, window->local.buffer.size);
+    adapt_limit(window, output_size(output) - size_before);
+    return is_blocked;
+}
+
+void window_reset(struct window *window)
+{
+    arena_free(&window->arena);
+    if (window->local.buffer.data) output_free(&window->local);
+    *window = (struct window){.request_limit = window->request_limit};
+}

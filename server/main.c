@@ -1,0 +1,62 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "net/log.h"
+#include "server/admin/startup.h"
+#include "server/front/listener.h"
+#include "server/node.h"
+#include "server/worker.h"
+
+/* Read by jemalloc. Its own thread returns memory to the system, so that no shard waits for that. */
+const char *malloc_conf = "background_thread:true,max_background_threads:1";
+
+/* Blocks the signals that stop the server in every thread to come, and returns a descriptor that reports them. */
+static int catch_stop_signals(void)
+{
+    sigset_t signals;
+
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (fd < 0) log_fatal("signalfd: %m");
+    return fd;
+}
+
+static void log_start(const struct node *node)
+{
+    static const char *const modes[] = {[CLUSTER_AUTO] = "a one-node cluster",
+                                        [CLUSTER_YES] = "a cluster node without slots",
+                                        [CLUSTER_NO] = "standalone"};
+    const struct settings *settings = node->settings;
+
+    log_line(LOG_NOTICE, "slotd %s: %s, %u threads on %s", SLOTD_VERSION, modes[settings->cluster_enabled],
+             node->worker_count, node->workers[0]->backend == LOOP_EPOLL ? "epoll" : "io_uring");
+    log_line(LOG_WARNING, "Data is in memory only, and is lost when the server stops");
+    if (settings->unixsocket[0]) log_line(LOG_NOTICE, "Ready to accept connections at %s", settings->unixsocket);
+    if (settings->port) log_line(LOG_NOTICE, "Ready to accept connections on port %ld", settings->port);
+}
+
+int main(int argc, char **argv)
+{
+    static struct settings settings;
+    static struct listener listener;
+
+    startup_read_settings(&settings, argc, argv);
+    if (chdir(settings.dir)) log_fatal("Cannot enter the directory %s: %m", settings.dir);
+    int stop_fd = catch_stop_signals();
+    listener_open(&listener, &settings);
+
+    struct node *node = node_start(&settings);
+    log_start(node);
+    listener_run(&listener, node, stop_fd);
+
+    listener_close(&listener, &settings);
+    node_stop(node);
+    log_line(LOG_NOTICE, "Stopped");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,51 @@
+#include "server/node.h"
+
+#include "net/clock.h"
+#include "net/memory.h"
+#include "net/random.h"
+#include "server/shard/janitor.h"
+#include "server/shard/shard.h"
+#include "server/worker.h"
+
+static void await_workers(struct node *node)
+{
+    for (unsigned reported = 0; reported < node->worker_count;) reported += sem_wait(&node->worker_reports) == 0;
+}
+
+struct node *node_start(struct settings *settings)
+{
+    struct node *node = mem_zalloc_isolated(sizeof *node);
+
+    node->settings = settings;
+    node->is_clustered = settings->cluster_enabled != CLUSTER_NO;
+    node->database_count = node->is_clustered ? 1 : (int)settings->databases;
+    node->worker_count = (unsigned)settings->threads;
+    node->map = shard_map_of(node->is_clustered ? node->worker_count : 1);
+    node->started_unix_ms = clock_unix_ms();
+    random_hex(node->run_id, sizeof node->run_id - 1);
+    cluster_init(&node->cluster, settings->cluster_enabled != CLUSTER_YES);
+    registry_init(&node->clients);
+    sem_init(&node->worker_reports, 0, 0);
+
+    commands_index();
+    janitor_start();
+    for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
+    for (unsigned i = 0; i < node->worker_count; i++) node->workers[i] = worker_create(node, i);
+    for (unsigned i = 0; i < node->worker_count; i++) worker_start(node->workers[i]);
+    await_workers(node);
+    return node;
+}
+
+void node_stop(struct node *node)
+{
+    node->is_stopping = true;
+    for (unsigned i = 0; i < node->worker_count; i++) worker_wake(node->workers[i]);
+    await_workers(node);
+
+#ifdef __SANITIZE_ADDRESS__
+    /* The leak checker cannot follow the tables' packed addresses, so keys that are left would look lost. */
+    for (unsigned i = 0; i < node->map.shard_count; i++)
+        for (int j = 0; j < node->database_count; j++) keyspace_clear(&node->shards[i]->databases[j].keyspace, true);
+    janitor_wait();
+#endif
+}

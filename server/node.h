@@ -1,0 +1,52 @@
+/* node.h: what the threads of one server share.
+ *
+ * Thread: the plain fields are set before any worker starts, and never change. */
+#pragma once
+
+#include <semaphore.h>
+
+#include "server/admin/settings.h"
+#include "server/cluster/cluster.h"
+#include "server/front/registry.h"
+#include "slots/shard_map.h"
+
+/* The Redis whose commands slotd has. Clients switch features on by it. */
+#define REDIS_VERSION "7.4.0"
+
+enum { THREADS_MAX = 64 }; /* So that a set of shards or workers is one word. */
+
+struct node {
+    struct settings *settings;
+    bool is_clustered;
+    bool records_effects;
+    int database_count;
+    unsigned worker_count;
+    struct shard_map map; /* One shard for each worker, or a single one without clustering. */
+    struct shard *shards[THREADS_MAX];
+    struct worker *workers[THREADS_MAX];
+    char run_id[41];
+    int64_t started_unix_ms;
+    struct cluster cluster;
+
+    /* Long scripts; see stall.h. */
+    _Atomic uint64_t stalled_workers, busy_shards;
+    _Atomic bool is_wholly_busy;
+    const char *_Atomic busy_error;
+
+    _Atomic bool is_stopping;
+    sem_t worker_reports; /* Each worker posts once when it is ready and once when it has stopped. */
+    _Alignas(CACHE_LINE) struct registry clients;
+};
+
+/* Creates the shards and starts the workers. */
+struct node *node_start(struct settings *settings);
+
+/* Returns once no worker runs any command, or ever will again. */
+void node_stop(struct node *node);
+
+static inline struct shard *node_shard_of(const struct node *node, int slot)
+{
+    return node->shards[shard_map_owner(&node->map, slot)];
+}
+
+static inline uint64_t node_all_shards(const struct node *node) { return UINT64_MAX >> (64 - node->map.shard_count); }

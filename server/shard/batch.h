@@ -1,0 +1,41 @@
+/* batch.h: what one connection asks of one shard in one turn, and the replies.
+ *
+ * Thread:   the connection's thread fills a batch and hands it over; whoever holds the shard runs it and mails it
+ *           back. The operations, and the input that they point into, stay untouched in between.
+ * Lifetime: everything lives in the connection's window. */
+#pragma once
+
+#include "net/resp_writer.h"
+#include "server/commands/command.h"
+#include "server/mail.h"
+
+/* A request, and in a transaction the one after it. */
+struct queued {
+    struct request request;
+    struct queued *next;
+};
+
+enum op_kind { OP_COMMAND, OP_WATCH, OP_EXEC, OP_UNWATCH, OP_UNBLOCK };
+
+struct op {
+    struct op *next;
+    struct queued first;     /* OP_COMMAND and OP_WATCH: the request. OP_EXEC: `first.next` heads the transaction. */
+    struct watcher *watcher; /* OP_EXEC and OP_UNWATCH free it. */
+    size_t reply_end;        /* In the batch's output. */
+    uint32_t queued_count;
+    uint16_t slot, database_index;
+    uint8_t kind, version, call_flags;
+};
+
+struct batch {
+    struct mail mail; /* Also the link in a shard's inbox. */
+    struct job *job;  /* If set, the batch only marks the job's place in the inbox. */
+    struct client *client;
+    struct op *first, *last;
+    size_t op_count;
+    struct output output;
+    struct output_cursor merged;
+    bool left_client_blocked;
+};
+
+static inline struct batch *batch_of(struct mail *mail) { return (struct batch *)mail; }

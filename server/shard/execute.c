@@ -1,0 +1,163 @@
+#include "server/shard/execute.h"
+
+#include "net/clock.h"
+#include "server/commands/reply.h"
+#include "server/front/client.h"
+#include "server/node.h"
+#include "server/shard/batch.h"
+#include "server/shard/shard.h"
+#include "server/shard/watch.h"
+#include "server/worker.h"
+
+struct call call_on_shard(struct shard *shard, struct worker *worker)
+{
+    return (struct call){
+        .now_unix_ms = clock_unix_ms(),
+        .node = shard->node,
+        .settings = shard->node->settings,
+        .worker = worker,
+        .shard = shard,
+        .database = shard->databases,
+        .slot = (int)shard->index,
+    };
+}
+
+bool call_reaches_all_keys(const struct call *call)
+{
+    return call->flags & CALL_HOLDS_NODE || !call->node->is_clustered;
+}
+
+void call_select(struct call *call, int database_index)
+{
+    call->database_index = database_index;
+    if (call->shard) call->database = &call->shard->databases[database_index];
+}
+
+void call_move_to_slot(struct call *call, int slot)
+{
+    call->slot = call->node->is_clustered ? slot : 0;
+    call->shard = node_shard_of(call->node, call->slot);
+    call_select(call, call->database_index);
+}
+
+void call_count(const struct call *call)
+{
+    struct counter *counts = call->worker->stats.counts;
+
+    counter_add(&counts[STAT_CALLS + call->command->id], 1);
+    if (call->failed) counter_add(&counts[STAT_FAILED_CALLS + call->command->id], 1);
+}
+
+void call_count_rejected(const struct call *call)
+{
+    if (call->command) counter_add(&call->worker->stats.counts[STAT_REJECTED_CALLS + call->command->id], 1);
+}
+
+void call_run(struct call *call)
+{
+    call->command->run(call);
+    if (call->changed && !call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
+    if (!call->blocked) call_count(call);
+}
+
+void call_finish_unit(const struct call *call)
+{
+    effects_end_unit(&call->worker->effects);
+    if (UNLIKELY(call->worker->stall.shards)) stall_end(call->worker);
+    if (LIKELY(!(call->flags & CALL_HOLDS_NODE))) {
+        if (call->shard->waiters.signalled.first) waiters_serve(call);
+        return;
+    }
+    struct call on_each = *call;
+    for (unsigned i = 0; i < call->node->map.shard_count; i++) {
+        call_move_to_slot(&on_each, (int)i);
+        waiters_serve(&on_each);
+    }
+}
+
+static inline struct call call_for_op(const struct call *base, struct batch *batch, const struct op *op)
+{
+    struct call call = call_child(base, op->first.request);
+
+    call.flags |= op->call_flags;
+    call.reply = (struct resp_writer){.output = &batch->output, .version = op->version};
+    call.client = batch->client;
+    call.slot = op->slot;
+    call.database_index = op->database_index;
+    call.database = &call.shard->databases[op->database_index];
+    return call;
+}
+
+static void run_watch(struct call *call, struct watcher *watcher)
+{
+    for (int i = 1; i < call->argc; i++) watcher_add(watcher, call, call->argv[i]);
+    reply_ok(call);
+}
+
+static void run_transaction(struct call *exec, const struct op *op)
+{
+    bool is_intact = !op->watcher || watcher_is_intact(op->watcher, exec->now_unix_ms);
+
+    if (op->watcher) watcher_free(op->watcher);
+    if (!is_intact) {
+        reply_null_array(exec);
+        return;
+    }
+    exec->flags |= CALL_IN_TRANSACTION;
+    reply_array(exec, op->queued_count);
+    for (const struct queued *queued = op->first.next; queued; queued = queued->next) {
+        struct call call = call_child(exec, queued->request);
+        call_run(&call);
+        if (call.command->scope != SCOPE_CONNECTION) continue;
+        /* SELECT and HELLO apply from their place on. */
+        call_select(exec, call.database_index);
+        exec->reply.version = call.reply.version;
+    }
+}
+
+static inline void run_kind(struct call *call, struct batch *batch, const struct op *op)
+{
+    switch (op->kind) {
+    case OP_COMMAND:
+        call_run(call);
+        batch->left_client_blocked = call->blocked;
+        break;
+    case OP_WATCH: run_watch(call, op->watcher); break;
+    case OP_EXEC: run_transaction(call, op); break;
+    case OP_UNWATCH: watcher_free(op->watcher); break;
+    default: waiters_release(call, call->client, NULL); break;
+    }
+}
+
+/* Reading the precise clock for each command would cost a tenth of a GET. The coarse one shows when it has to be. */
+static void refresh_time(struct call *base)
+{
+    if (clock_read_us(CLOCK_REALTIME_COARSE) / 1000 > base->now_unix_ms) base->now_unix_ms = clock_unix_ms();
+}
+
+void op_run(struct call *base, struct batch *batch, struct op *op)
+{
+    struct call call = call_for_op(base, batch, op);
+
+    run_kind(&call, batch, op);
+    op->reply_end = batch->output.buffer.size;
+    call_finish_unit(&call);
+    if (!call.command || !(call.command->flags & CMD_FAST)) refresh_time(base);
+}
+
+void op_refuse(const struct call *base, struct batch *batch, struct op *op, const char *error)
+{
+    struct call call = call_for_op(base, batch, op);
+
+    call.flags |= CALL_REPLAYED; /* Nothing may expire under a running script. */
+    if (op->kind == OP_COMMAND) {
+        reply_error(&call, error);
+        call_count_rejected(&call);
+    } else if (op->kind == OP_EXEC) {
+        if (op->watcher) watcher_free(op->watcher);
+        reply_errorf(&call, "EXECABORT Transaction discarded because of: %s", error);
+    } else {
+        run_kind(&call, batch, op);
+    }
+    op->reply_end = batch->output.buffer.size;
+}

@@ -1,0 +1,103 @@
+#include "server/shard/expiry.h"
+
+#include "net/clock.h"
+#include "net/memory.h"
+#include "server/node.h"
+#include "server/shard/effects.h"
+#include "server/shard/execute.h"
+#include "server/shard/gate.h"
+#include "server/shard/shard.h"
+#include "server/types/value.h"
+#include "server/worker.h"
+
+enum {
+    SLICE_US = 500,
+    STEPS_PER_CLOCK_READ = 16,
+    PARTS_PER_STEP = 64,
+    WAKE_GRAIN_MS = 8, /* Deadlines this close together share one wake-up. */
+};
+
+/* Expiry is a change of its own, whichever command comes across it. */
+static struct call own_call(const struct call *call)
+{
+    struct call own = call_child(call, (struct request){0});
+    own.client = NULL;
+    return own;
+}
+
+static void expire_key(struct call *call, struct entry *entry)
+{
+    /* The key's name has to outlive the announcement, so the entry is taken out first and freed last. */
+    keyspace_remove(&call->database->keyspace, call->slot, entry);
+    EFFECT(call, BYTES("DEL"), entry_key(entry));
+    call_changed(call, entry_key(entry), NOTIFY_EXPIRED, "expired");
+    counter_add(&call->worker->stats.counts[STAT_EXPIRED_KEYS], 1);
+    entry_discard(entry);
+}
+
+static struct entry *expire_parts(struct call *call, struct entry *entry, size_t limit)
+{
+    size_t key_size = entry_key(entry).size;
+    char *key = mem_duplicate(entry_key(entry).data, key_size);
+
+    value_class_of(entry->type)->expire_parts(call, entry, limit);
+    entry = keyspace_find(&call->database->keyspace, call->slot, (struct bytes){key, key_size});
+    mem_free(key);
+    return entry;
+}
+
+struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t part_limit)
+{
+    const struct value_class *class = value_class_of(entry->type);
+    bool key_is_due = call_is_past(call, entry_deadline(entry));
+
+    if (LIKELY(!key_is_due && !(class->next_deadline && call_is_past(call, class->next_deadline(entry_object(entry))))))
+        return entry;
+
+    struct call own = own_call(call);
+    if (!key_is_due) return expire_parts(&own, entry, part_limit);
+    expire_key(&own, entry);
+    return NULL;
+}
+
+void expiry_expect(struct shard *shard, const struct keyspace *keyspace)
+{
+    int64_t due_unix_ms = timers_next_due(&keyspace->timers);
+    if (due_unix_ms < shard->expiry_due_unix_ms - WAKE_GRAIN_MS)
+        shard->expiry_due_unix_ms = due_unix_ms + WAKE_GRAIN_MS;
+}
+
+/* Returns false if the time ran out first. */
+static bool expire_database(struct call *call, int64_t until_us)
+{
+    struct keyspace *keyspace = &call->database->keyspace;
+
+    for (unsigned step = 1; call_is_past(call, timers_next_due(&keyspace->timers)); step++) {
+        struct entry *entry = timers_at(&keyspace->timers, 0)->item;
+
+        call->slot = keyspace_slot_of(keyspace, entry_key(entry));
+        entry = expiry_apply(call, entry, PARTS_PER_STEP);
+        if (entry && entry->has_timer) keyspace_rewind_timer(keyspace, call->slot, entry);
+        call_finish_unit(call);
+        if (step % STEPS_PER_CLOCK_READ == 0 && clock_steady_us() > until_us) return false;
+    }
+    return true;
+}
+
+void expiry_run_slice(struct call *call)
+{
+    struct shard *shard = call->shard;
+    int64_t until_us = clock_steady_us() + SLICE_US;
+
+    shard->expiry_due_unix_ms = NO_DEADLINE;
+    /* Each slice starts with another database, so that a busy one starves none. */
+    for (int i = 0; i < call->node->database_count; i++) {
+        shard->expiry_database = (shard->expiry_database + 1) % call->node->database_count;
+        call_select(call, shard->expiry_database);
+        if (!expire_database(call, until_us)) {
+            shard->expiry_due_unix_ms = call->now_unix_ms;
+            return;
+        }
+        expiry_expect(shard, &call->database->keyspace);
+    }
+}

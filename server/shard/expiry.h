@@ -1,0 +1,16 @@
+/* expiry.h: removes what has passed its deadline: when a command looks at it, and otherwise in short slices.
+ *
+ * Thread: whoever holds the shard. */
+#pragma once
+
+#include "server/commands/call.h"
+#include "server/shard/keyspace.h"
+
+/* Deletes the key if it has expired, or else at most `part_limit` expired parts. Returns the entry, if any is left. */
+struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t part_limit);
+
+/* Makes sure that the shard is visited when the keyspace's first timer falls due. */
+void expiry_expect(struct shard *shard, const struct keyspace *keyspace);
+
+/* Works through the timers that are due, for a fraction of a millisecond at most. */
+void expiry_run_slice(struct call *call);

@@ -1,0 +1,138 @@
+#include "server/shard/shard.h"
+
+#include "net/clock.h"
+#include "net/memory.h"
+#include "server/node.h"
+#include "server/shard/batch.h"
+#include "server/shard/execute.h"
+#include "server/shard/expiry.h"
+#include "server/shard/prefetch.h"
+#include "server/worker.h"
+
+/* Up to this many operations take less time than handing them to a thread that is awake, or that is asleep. */
+enum { BORROW_OPS = 32, BORROW_OPS_FROM_SLEEPER = 512 };
+
+struct shard *shard_create(struct node *node, unsigned index)
+{
+    struct shard *shard = mem_zalloc_isolated(sizeof *shard);
+    pthread_mutexattr_t spins_first;
+
+    pthread_mutexattr_init(&spins_first);
+    pthread_mutexattr_settype(&spins_first, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(&shard->lock, &spins_first);
+    shard->node = node;
+    shard->index = index;
+    shard->due_unix_ms = shard->expiry_due_unix_ms = NO_DEADLINE;
+    shard->databases = mem_zalloc_isolated((size_t)node->database_count * sizeof *shard->databases);
+    for (int i = 0; i < node->database_count; i++)
+        keyspace_init(&shard->databases[i].keyspace, node->map, node->is_clustered ? SLOT_COUNT : 1);
+    waiters_init(&shard->waiters);
+    return shard;
+}
+
+void shards_hand_over(struct node *node, uint64_t shards, struct mail_list *lists)
+{
+    FOR_EACH_BIT(i, shards) pthread_mutex_lock(&node->shards[i]->lock);
+    FOR_EACH_BIT(i, shards) {
+        mail_list_take(&node->shards[i]->inbox, &lists[i]);
+        pthread_mutex_unlock(&node->shards[i]->lock);
+    }
+}
+
+bool shard_suits(struct shard *shard, const struct worker *worker, size_t op_count)
+{
+    struct worker *home = shard->node->workers[shard->index];
+
+    if (home == worker || op_count <= BORROW_OPS) return true;
+    if (op_count <= BORROW_OPS_FROM_SLEEPER && atomic_load_explicit(&home->is_asleep, memory_order_relaxed))
+        return true;
+    worker_ask_visits(home, 1ULL << shard->index);
+    return false;
+}
+
+void shard_take_inbox(struct shard *shard)
+{
+    pthread_mutex_lock(&shard->lock);
+    mail_list_take(&shard->backlog, &shard->inbox);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+static bool claim(struct shard *shard)
+{
+    pthread_mutex_lock(&shard->lock);
+    bool is_free = !shard->is_held;
+    if (is_free) {
+        shard->is_held = true;
+        mail_list_take(&shard->backlog, &shard->inbox);
+    } else if (shard->due_unix_ms != NO_DEADLINE && shard->due_unix_ms <= clock_unix_ms()) {
+        shard->due_unix_ms = NO_DEADLINE; /* The home worker may sleep: letting go sets this anew. */
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return is_free;
+}
+
+static int64_t chores_due_unix_ms(const struct shard *shard)
+{
+    return MIN(shard->expiry_due_unix_ms, timers_next_due(&shard->waiters.timeouts));
+}
+
+void shard_release(struct shard *shard, struct worker *worker)
+{
+    int64_t due_unix_ms = chores_due_unix_ms(shard), held_us = clock_steady_us() - shard->held_since_us;
+
+    if (held_us > counter_get(&shard->longest_hold_us)) counter_set(&shard->longest_hold_us, held_us);
+
+    pthread_mutex_lock(&shard->lock);
+    bool has_more = shard->inbox.first || shard->backlog.first, is_due_sooner = due_unix_ms < shard->due_unix_ms;
+    if (due_unix_ms != shard->due_unix_ms) shard->due_unix_ms = due_unix_ms;
+    shard->is_held = false;
+    pthread_mutex_unlock(&shard->lock);
+
+    if (is_due_sooner) worker_wake(shard->node->workers[shard->index]);
+    if (has_more && shard_suits(shard, worker, BORROW_OPS_FROM_SLEEPER))
+        worker_ask_visits(worker, 1ULL << shard->index);
+}
+
+static void run_chores(struct call *call)
+{
+    if (chores_due_unix_ms(call->shard) > call->now_unix_ms) return;
+    waiters_time_out(call);
+    if (call->shard->expiry_due_unix_ms <= call->now_unix_ms) expiry_run_slice(call);
+    mail_list_take(&call->worker->outbox, &call->worker->batch_outbox);
+}
+
+/* Runs batches up to the first job's place, and returns that, if there is one. */
+static struct batch *run_backlog(struct call *base)
+{
+    struct shard *shard = base->shard;
+    struct worker *worker = base->worker;
+    size_t prefetched = 0;
+    struct batch *batch;
+
+    while ((batch = batch_of(mail_list_pop(&shard->backlog))) && !batch->job) {
+        for (struct op *op = batch->first; op; op = op->next, prefetched--) {
+            if (!prefetched) prefetched = prefetch_ahead(shard, op);
+            op_run(base, batch, op);
+        }
+        counter_add(&shard->op_count, (int64_t)batch->op_count);
+        /* The batch goes first: a client hears its own reply before a message that its command caused. */
+        mail_list_append(&worker->outbox, &batch->mail);
+        mail_list_take(&worker->outbox, &worker->batch_outbox);
+    }
+    return batch;
+}
+
+void shard_visit(struct shard *shard, struct worker *worker)
+{
+    if (!claim(shard)) return;
+    shard->held_since_us = clock_steady_us();
+
+    struct call base = call_on_shard(shard, worker), chores = base;
+    run_chores(&chores);
+    struct batch *job_place = run_backlog(&base);
+    worker_publish(worker);
+    if (job_place)
+        job_park(job_place);
+    else
+        shard_release(shard, worker);
+}

@@ -1,0 +1,58 @@
+/* shard.h: a part of the keyspace, and the inbox of work for it.
+ *
+ * A shard is run by one worker at a time, which is said to hold it. That is usually its home worker; but a worker
+ * with a little work for a shard that nobody holds runs it itself, which is cheaper than waking a thread and being
+ * woken in return.
+ *
+ * Thread:     `lock` guards the inbox and `is_held`. The rest belongs to the holder, so commands take no lock.
+ * Invariants: the inbox runs first in, first out;
+ *             if it is not empty and the shard is not held, some worker is about to visit. */
+#pragma once
+
+#include <pthread.h>
+
+#include "server/mail.h"
+#include "server/shard/keyspace.h"
+#include "server/shard/waiters.h"
+
+struct database {
+    struct keyspace keyspace;
+    struct table watched, awaited; /* Key indexes. They stay in place when SWAPDB exchanges keyspaces. */
+};
+
+struct shard {
+    pthread_mutex_t lock;
+    struct mail_list inbox;
+    bool is_held;
+    _Atomic int64_t due_unix_ms; /* When the home worker should visit, even with an empty inbox. */
+
+    _Alignas(CACHE_LINE) struct node *node;
+    unsigned index; /* Also its home worker's, and its first slot. */
+    struct database *databases;
+
+    _Alignas(CACHE_LINE) struct mail_list backlog; /* Batches taken from the inbox and not yet begun. */
+    struct waiters waiters;
+    int64_t expiry_due_unix_ms;
+    int expiry_database;
+    int64_t held_since_us;
+    struct counter op_count, longest_hold_us; /* Any thread may read them. */
+};
+
+struct shard *shard_create(struct node *node, unsigned index);
+
+/* Appends `lists[i]` to the inbox of each shard i in `shards`, as one step: all shards see all hand-overs in one
+ * order. The caller must then visit each shard, or ask a worker to. */
+void shards_hand_over(struct node *node, uint64_t shards, struct mail_list *lists);
+
+/* Whether `worker` should visit the shard itself for this many operations. If not, the home worker has been asked. */
+bool shard_suits(struct shard *shard, const struct worker *worker, size_t op_count);
+
+/* Runs the inbox and the chores that are due. Does nothing if another worker holds the shard: that one will. */
+void shard_visit(struct shard *shard, struct worker *worker);
+
+/* The rest is for the holder. */
+
+void shard_take_inbox(struct shard *shard);
+
+/* Lets go of a shard, after worker_publish. */
+void shard_release(struct shard *shard, struct worker *worker);

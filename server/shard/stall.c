@@ -1,0 +1,92 @@
+#include "server/shard/stall.h"
+
+#include "net/clock.h"
+#include "net/log.h"
+#include "server/node.h"
+#include "server/shard/batch.h"
+#include "server/shard/execute.h"
+#include "server/shard/shard.h"
+#include "server/worker.h"
+
+void stall_pass_on(struct worker *worker, uint64_t visits)
+{
+    struct node *node = worker->node;
+    uint64_t free_workers = ~node->stalled_workers & UINT64_MAX >> (64 - node->worker_count);
+
+    /* Each stalled worker holds a shard; so if none is free, every shard has a holder who will look at its inbox. */
+    FOR_EACH_BIT(i, free_workers ? visits & ~worker->stall.shards : 0)
+        worker_ask_visits(node->workers[free_workers >> i & 1 ? i : (uint64_t)__builtin_ctzll(free_workers)],
+                          1ULL << i);
+}
+
+static void refuse_batch(struct shard *shard, struct worker *worker, struct batch *batch, const char *error)
+{
+    struct call base = call_on_shard(shard, worker);
+    struct mail_list of_script = worker->batch_outbox;
+
+    /* What the script has sent must wait for its end; what this batch causes need not. */
+    worker->batch_outbox = (struct mail_list){0};
+    for (struct op *op = batch->first; op; op = op->next) op_refuse(&base, batch, op, error);
+    worker_send(worker, &batch->mail);
+    mail_post_all(&worker->batch_outbox);
+    worker->batch_outbox = of_script;
+}
+
+/* Declines jobs, and refuses batches if there is an error for them. */
+static void answer_inbox(struct shard *shard, struct worker *worker, const char *error)
+{
+    struct mail_list kept = {0};
+
+    shard_take_inbox(shard);
+    for (struct batch *batch; (batch = batch_of(mail_list_pop(&shard->backlog)));) {
+        if (batch->job)
+            job_decline(batch);
+        else if (error)
+            refuse_batch(shard, worker, batch, error);
+        else
+            mail_list_append(&kept, &batch->mail);
+    }
+    shard->backlog = kept;
+}
+
+static void begin(const struct call *call)
+{
+    struct worker *worker = call->worker;
+    struct stall *stall = &worker->stall;
+
+    stall->shards = call->flags & CALL_HOLDS_NODE ? node_all_shards(call->node) : 1ULL << call->shard->index;
+    stall->since_us = clock_steady_us();
+    call->node->stalled_workers |= 1ULL << worker->index;
+    worker_publish(worker);
+    stall_pass_on(worker, stall->visits_left);
+    stall->visits_left = 0;
+}
+
+void call_keep_serving(const struct call *call, const char *busy_error)
+{
+    struct node *node = call->node;
+    struct stall *stall = &call->worker->stall;
+
+    if (!stall->shards) begin(call);
+
+    int64_t threshold_ms = call->settings->busy_reply_threshold_ms;
+    bool is_busy = threshold_ms && (clock_steady_us() - stall->since_us) / 1000 >= threshold_ms;
+    if (is_busy && !(node->busy_shards & stall->shards)) {
+        log_line(LOG_WARNING, "A script has run for over %ld ms; commands for its keys now get BUSY", threshold_ms);
+        node->busy_error = busy_error;
+        node->is_wholly_busy = call->flags & CALL_HOLDS_NODE;
+        node->busy_shards |= stall->shards;
+    }
+    FOR_EACH_BIT(i, stall->shards) answer_inbox(node->shards[i], call->worker, is_busy ? busy_error : NULL);
+    worker_serve_connections(call->worker);
+}
+
+void stall_end(struct worker *worker)
+{
+    struct node *node = worker->node;
+
+    node->busy_shards &= ~worker->stall.shards;
+    node->is_wholly_busy = false;
+    node->stalled_workers &= ~(1ULL << worker->index);
+    worker->stall.shards = 0;
+}

@@ -1,0 +1,30 @@
+/* waiters.h: the shard's side of blocking.h: who waits, which keys have news for them, and when they give up.
+ *
+ * Thread: whoever holds the shard. */
+#pragma once
+
+#include "net/chain.h"
+#include "net/counter.h"
+#include "server/commands/call.h"
+#include "server/shard/timers.h"
+
+struct waiters {
+    struct chain signalled; /* Awaited keys that the current unit has changed. */
+    struct timers timeouts;
+    size_t minding_loss;  /* Waiters that also wake for a key that is gone. */
+    struct counter count; /* Any thread may read it. */
+};
+
+void waiters_init(struct waiters *waiters);
+
+void waiters_signal(struct shard *shard, struct database *database, struct bytes key);
+void waiters_signal_all(struct shard *shard, struct database *database);
+
+/* Runs the commands that wait for signalled keys, and those that they wake in turn. */
+void waiters_serve(const struct call *call);
+
+void waiters_time_out(const struct call *call);
+
+/* Ends the wait of a client that is blocked on the call's shard, with `error`, or as a timeout does if that is NULL.
+ * Returns false if it was not waiting. */
+bool waiters_release(const struct call *call, struct client *client, const char *error);

@@ -1,0 +1,53 @@
+/* worker.h: one thread, with its event loop, its share of the connections, and the shard that it is home to.
+ *
+ * Thread: other threads touch only the atomic fields, and read the statistics. */
+#pragma once
+
+#include "net/loop.h"
+#include "server/admin/stats.h"
+#include "server/front/front.h"
+#include "server/mail.h"
+#include "server/shard/effects.h"
+#include "server/shard/job.h"
+#include "server/shard/stall.h"
+
+struct worker {
+    struct mail *_Atomic mailbox;
+    _Atomic uint64_t visits; /* Shards that this worker has been asked to run. */
+    _Atomic bool is_asleep;
+
+    _Alignas(CACHE_LINE) struct node *node;
+    unsigned index;
+    struct loop *loop;
+    enum loop_backend backend;
+
+    _Alignas(CACHE_LINE) struct front front;
+    struct jobs jobs;
+    struct stall stall;
+
+    /* What the shards in its hands have produced. Nobody may hear of a change before worker_publish. */
+    struct effects effects;
+    struct mail_list outbox;       /* Of batches that are finished. */
+    struct mail_list batch_outbox; /* Of the batch under way. */
+
+    struct stats stats;
+};
+
+struct worker *worker_create(struct node *node, unsigned index);
+void worker_start(struct worker *worker);
+
+/* Any thread may call these two. */
+void worker_wake(struct worker *worker);
+void worker_ask_visits(struct worker *worker, uint64_t shards);
+
+/* Sends mail once the changes made so far are published. For code that holds a shard. */
+static inline void worker_send(struct worker *worker, struct mail *mail)
+{
+    mail_list_append(&worker->batch_outbox, mail);
+}
+
+/* Hands the effects of finished units to the change stream, then posts the mail of finished batches. */
+void worker_publish(struct worker *worker);
+
+/* One turn of the loop that never waits and runs no shard, for a worker that is inside a long script. */
+void worker_serve_connections(struct worker *worker);
