@@ -34,6 +34,8 @@ def rows_of(entries):
         rows[name] = dict(zip(["arity", "flags", "first", "last", "step", "categories", "tips", "key specs"], facts))
         if name in THREE_KEY_SPECS:
             del rows[name]["key specs"][1:]
+        if name == "sort_ro":  # Redis counts the BY and GET patterns as keys that it cannot locate.
+            rows[name]["flags"].discard("+movablekeys")
         rows |= rows_of(subcommands)
     return rows
 

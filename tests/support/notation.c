@@ -29,7 +29,7 @@ static const char *read_word(const char *at, struct buffer *words)
     return at;
 }
 
-size_t split_words(const char *line, struct buffer *words)
+size_t split_shell_words(const char *line, struct buffer *words)
 {
     size_t count = 0;
 
@@ -41,7 +41,7 @@ void encode_command(const char *line, struct buffer *encoded)
 {
     struct buffer words = {0};
 
-    resp_append_header(encoded, RESP_ARRAY, (int64_t)split_words(line, &words));
+    resp_append_header(encoded, RESP_ARRAY, (int64_t)split_shell_words(line, &words));
     for (size_t at = 0; at < words.size; at += strlen(words.data + at) + 1)
         resp_append_bulk(encoded, bytes_of(words.data + at));
     buffer_free(&words);

@@ -9,7 +9,7 @@
 #include "net/buffer.h"
 
 /* Splits a line into words, appends each with a terminator, and returns their number. */
-size_t split_words(const char *line, struct buffer *words);
+size_t split_shell_words(const char *line, struct buffer *words);
 
 /* Appends the command in RESP. */
 void encode_command(const char *line, struct buffer *encoded);

@@ -95,7 +95,7 @@ static struct server *spawn(const char *format, va_list arguments)
     add_default_flag(&flags, "--threads", environment_or("SLOTD_THREADS", "4"));
     add_default_flag(&flags, "--io-backend", environment_or("SLOTD_IO_BACKEND", "auto"));
     buffer_append_char(&flags, '\0');
-    cr_assert_leq(split_words(flags.data, &words), WORDS_MAX);
+    cr_assert_leq(split_shell_words(flags.data, &words), WORDS_MAX);
 
     server->pid = fork();
     if (server->pid == 0) execute(server, &words);

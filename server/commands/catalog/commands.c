@@ -11,7 +11,7 @@ static size_t top_level_count(void)
 {
     size_t count = 0;
 
-    for (size_t id = 0; id < command_count(); id++) count += !command_is_subcommand(command_at(id));
+    for (size_t id = 0; id < command_count(); id++) count += !command_at(id)->is_subcommand;
     return count;
 }
 
@@ -19,7 +19,7 @@ static void describe_all(struct call *call, enum resp_aggregate type, describer 
 {
     resp_write_aggregate(&call->reply, type, top_level_count());
     for (size_t id = 0; id < command_count(); id++)
-        if (!command_is_subcommand(command_at(id))) describe(call, command_at(id));
+        if (!command_at(id)->is_subcommand) describe(call, command_at(id));
 }
 
 static void cmd_command(struct call *call) { describe_all(call, RESP_ARRAY, reply_command_info); }
@@ -111,15 +111,15 @@ static size_t range_size(struct key_range range)
 
 static struct key_range keys_of(const struct request *request, const struct key_spec *spec)
 {
-    return spec->use ? key_spec_range(spec, request->argv, request->argc) : (struct key_range){1, 0, 1};
+    return key_spec_range(spec, request->argv, request->argc);
 }
 
-/* Only keys that follow a word such as STORE may be left out. */
+/* A command's further keys may be left out, unless a count announces them. */
 static bool lacks_keys(const struct request *request)
 {
     const struct key_spec *keys = &request->command->keys, *more = &request->command->more_keys;
 
-    return !range_size(keys_of(request, keys)) || (more->use && !more->find && !range_size(keys_of(request, more)));
+    return !range_size(keys_of(request, keys)) || (more->count_at && !range_size(keys_of(request, more)));
 }
 
 static bool parse_request(struct call *call, struct request *request)
@@ -127,8 +127,7 @@ static bool parse_request(struct call *call, struct request *request)
     *request = (struct request){command_find(call->argv + 2, call->argc - 2), call->argv + 2, call->argc - 2};
     const struct command *command = request->command;
 
-    if (!command || (command->has_subcommands && request->argc > 1))
-        return reply_error(call, "ERR Invalid command specified");
+    if (!command) return reply_error(call, "ERR Invalid command specified");
     if (!command->keys.use || (command->keys.use & KEY_NOT_KEY))
         return reply_error(call, "ERR The command has no key arguments");
     if (!command_accepts(command, request->argc))

@@ -3,8 +3,6 @@
 
 #include "server/commands/command.h"
 
-static inline bool command_is_subcommand(const struct command *command) { return strchr(command->name, '|'); }
-
 /* The subcommand of `parent` that follows `previous`, or its first if `previous` is `parent`. NULL after the last. */
 const struct command *command_next_subcommand(const struct command *parent, const struct command *previous);
 
