@@ -20,8 +20,9 @@ def set_plain(draw):
 
 @family.command(weight=6)
 def set_with_options(draw):
-    options = draw.options("NX", "xx", "GET", "KEEPTTL", draw.expiry(), condition(draw), probability=0.22)
-    return ["SET", draw.key(), value(draw), options]
+    """A comparison comes last: it excludes NX and XX, but Redis notices that only if they precede it."""
+    options = draw.options("NX", "xx", "GET", "KEEPTTL", draw.expiry(), probability=0.22)
+    return ["SET", draw.key(), value(draw), options, draw.maybe(condition(draw))]
 
 
 @family.command(weight=3)
@@ -63,7 +64,9 @@ def mset(draw):
 @family.command()
 def msetex(draw):
     pairs = draw.some(lambda: [draw.key(), value(draw)], 1, 3)
-    return ["MSETEX", len(pairs), pairs, draw.options("NX", "XX", "KEEPTTL", draw.expiry())]
+    yield ["MSETEX", len(pairs), pairs, draw.options("NX", "XX", "KEEPTTL", draw.expiry())]
+    for key, _ in pairs:  # After a deadline in the past, Redis counts a key in DBSIZE until something looks at it.
+        yield ["EXISTS", key]
 
 
 @family.command(weight=2)
