@@ -153,6 +153,8 @@ static int compile(lua_State *lua)
     struct compilation *compilation = lua_touserdata(lua, 1);
 
     engine_load(lua, compilation->body, "@user_script", "Error compiling script (new function)");
+    sandbox_push_globals_for(lua, compilation->body);
+    lua_setupvalue(lua, -2, 1);
     compilation->routine = luaL_ref(lua, LUA_REGISTRYINDEX);
     return 0;
 }

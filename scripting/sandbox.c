@@ -2,7 +2,7 @@
 
 #include <lauxlib.h>
 
-#include "net/base.h"
+#include "scripting/dialect/source.h"
 
 /* A view's metatable has this address as a key, which no script can. */
 static const char view_mark;
@@ -31,21 +31,40 @@ void sandbox_make_view(lua_State *lua)
 
 void sandbox_make_strict(lua_State *lua)
 {
-    lua_createtable(lua, 0, 1);
+    lua_createtable(lua, 0, 2);
+    lua_pushcfunction(lua, refuse_write);
+    lua_setfield(lua, -2, "__newindex");
     lua_pushcfunction(lua, refuse_missing);
     lua_setfield(lua, -2, "__index");
     lua_setmetatable(lua, -2);
 }
 
-void sandbox_swap_globals(lua_State *lua)
+/* Lua 5.4's compiler knows: it refuses the source if every global is a constant around it. */
+static bool may_assign_globals(lua_State *lua, int globals, struct bytes source)
+{
+    source_push_translation(lua, source);
+    lua_pushliteral(lua, "local KEYS <const>, ARGV <const>");
+    for (lua_pushnil(lua); lua_next(lua, globals);) {
+        lua_pushfstring(lua, "%s, %s <const>", lua_tostring(lua, -3), lua_tostring(lua, -2));
+        lua_replace(lua, -4);
+        lua_pop(lua, 1);
+    }
+    lua_pushliteral(lua, " = ...;");
+    lua_rotate(lua, -3, -1);
+    lua_concat(lua, 3);
+
+    size_t size;
+    const char *text = lua_tolstring(lua, -1, &size);
+    int status = luaL_loadbufferx(lua, text, size, "=probe", "t");
+    lua_pop(lua, 2);
+    return status != LUA_OK;
+}
+
+void sandbox_push_globals_for(lua_State *lua, struct bytes source)
 {
     lua_pushglobaltable(lua);
-    lua_getmetatable(lua, -1);
-    lua_getfield(lua, -1, "__index");
-    lua_pushvalue(lua, -4);
-    lua_setfield(lua, -3, "__index");
-    lua_replace(lua, -4);
-    lua_pop(lua, 2);
+    luaL_getmetafield(lua, -1, "__index");
+    lua_remove(lua, may_assign_globals(lua, lua_gettop(lua), source) ? -1 : -2);
 }
 
 /* Guards. Each stands in for a library function that has no upvalues, and keeps it as its own first upvalue. */

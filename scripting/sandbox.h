@@ -6,14 +6,17 @@
 
 #include <lua.h>
 
+#include "net/bytes.h"
+
 /* Makes the globals, and every table among them, read-only. Pushes the real table of globals. */
 void sandbox_seal(lua_State *lua);
 
 /* Replaces the table on top of the stack with a view of it. */
 void sandbox_make_view(lua_State *lua);
 
-/* Makes it an error to read a missing field of the table on top of the stack. */
+/* Makes it an error to read or write a missing field of the table on top of the stack. */
 void sandbox_make_strict(lua_State *lua);
 
-/* Exchanges the table on top of the stack with the one in which scripts find their globals. Raises no error. */
-void sandbox_swap_globals(lua_State *lua);
+/* Pushes the table in which code with this source should find its globals. Reading through a view takes four times
+ * as long, so code that assigns to no existing global gets the real table, which it has no way to name. */
+void sandbox_push_globals_for(lua_State *lua, struct bytes source);

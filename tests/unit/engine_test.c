@@ -99,6 +99,10 @@ Test(engine, no_script_can_change_what_the_next_one_sees)
 {
     static const char *const attempts[] = {
         "x = 1",
+        "function type() end",
+        "local a; a, ARGV = 1, 2",
+        "local function f() pcall = 1 end f()",
+        "do local type end type = 1",
         "type = nil",
         "KEYS = 1",
         "_G.redis = 1",
