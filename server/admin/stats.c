@@ -41,12 +41,13 @@ static size_t find_error_code(struct bytes code)
     return index;
 }
 
+static bool is_code_letter(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
+
 void stats_count_error(struct stats *stats, struct bytes code_and_text)
 {
     struct bytes code = {code_and_text.data, 0};
 
-    while (code.size < MIN(code_and_text.size, ERROR_CODE_MAX) && isalnum((unsigned char)code.data[code.size]))
-        code.size++;
+    while (code.size < MIN(code_and_text.size, ERROR_CODE_MAX) && is_code_letter(code.data[code.size])) code.size++;
     if (!code.size) code = BYTES("ERR");
 
     size_t index = find_error_code(code);
