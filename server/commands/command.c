@@ -150,7 +150,7 @@ bool request_route(struct node *node, const struct request *request, struct rout
 {
     const struct command *command = request->command;
 
-    *route = (struct route){command->scope, NO_SLOT};
+    *route = (struct route){.scope = command->scope, .slot = NO_SLOT};
     if (command->keys.use && !join_slots(node, request, &command->keys, &route->slot)) return false;
     if (command->more_keys.use && !join_slots(node, request, &command->more_keys, &route->slot)) return false;
     if (command->reroute) command->reroute(node, request->argv, request->argc, route);

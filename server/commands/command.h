@@ -108,7 +108,8 @@ struct key_spec {
 
 struct route {
     enum command_scope scope;
-    int slot; /* NO_SLOT if any will do. */
+    int slot;            /* NO_SLOT if any will do. */
+    bool is_provisional; /* The connection's earlier commands may change it: wait for them, then ask again. */
 };
 
 struct command_docs {

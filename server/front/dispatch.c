@@ -87,7 +87,7 @@ static inline const char *refusal(const struct connection *connection, const str
 static inline bool needs_empty_window(const struct connection *connection, const struct command *command,
                                       struct route route)
 {
-    if (route.scope == SCOPE_SLOT || route.scope == SCOPE_SHARD) return false;
+    if (route.scope == SCOPE_SLOT || route.scope == SCOPE_SHARD) return route.is_provisional;
     return !(command->flags & CMD_EAGER) || connection->transaction.is_node_wide;
 }
 

@@ -42,7 +42,8 @@ const char *transaction_queue(struct connection *connection, const struct reques
         append(transaction, &connection->window.arena, *request);
         transaction->count++;
         transaction->command_flags |= request->command->flags;
-        transaction->is_node_wide |= route.scope != SCOPE_SLOT && route.scope != SCOPE_ANYWHERE;
+        transaction->is_node_wide |=
+            route.is_provisional || (route.scope != SCOPE_SLOT && route.scope != SCOPE_ANYWHERE);
         if (route.scope != SCOPE_SHARD) include_slot(transaction, route.slot);
     }
     buffer_append(&window_local_output(connection)->buffer, BYTES("+QUEUED\r\n"));

@@ -94,7 +94,7 @@ static void cmd_scan(struct call *call)
 static void route_keys(struct node *node, const struct bytes *argv, UNUSED int argc, struct route *route)
 {
     int slot = only_slot(node, argv[1]);
-    if (slot != NO_SLOT) *route = (struct route){SCOPE_SHARD, slot};
+    if (slot != NO_SLOT) *route = (struct route){.scope = SCOPE_SHARD, .slot = slot};
 }
 
 static void cmd_keys(struct call *call)
