@@ -3,6 +3,7 @@
 #include "net/clock.h"
 #include "net/memory.h"
 #include "net/random.h"
+#include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
@@ -24,6 +25,7 @@ struct node *node_start(struct settings *settings)
     node->started_unix_ms = clock_unix_ms();
     random_hex(node->run_id, sizeof node->run_id - 1);
     cluster_init(&node->cluster, settings->cluster_enabled != CLUSTER_YES);
+    node->scripts = scripts_create(node->map.shard_count);
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
 

@@ -27,6 +27,7 @@ struct node {
     char run_id[41];
     int64_t started_unix_ms;
     struct cluster cluster;
+    struct scripts *scripts;
 
     /* Long scripts; see stall.h. */
     _Atomic uint64_t stalled_workers, busy_shards;

@@ -7,7 +7,7 @@ add_test(NAME unit COMMAND unit-tests)
 
 file(GLOB wire_sources CONFIGURE_DEPENDS support/*.c wire/*.c)
 add_executable(wire-tests ${wire_sources})
-target_link_libraries(wire-tests PRIVATE slotd_slots PkgConfig::CRITERION)
+target_link_libraries(wire-tests PRIVATE slotd_slots slotd_scripting PkgConfig::CRITERION)
 target_compile_definitions(wire-tests PRIVATE DEFAULT_SERVER="${PROJECT_BINARY_DIR}/slotd"
                                               CASES_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 add_dependencies(wire-tests slotd)

@@ -18,6 +18,7 @@ enum stat_id {
     STAT_EXPIRED_KEYS,
     STAT_EXPIRED_FIELDS,
     STAT_EVICTED_KEYS,
+    STAT_EVICTED_SCRIPTS,
     STAT_ERRORS,
     /* Runs of counters: by error code, and by command id. */
     STAT_ERRORS_BY_CODE,

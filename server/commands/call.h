@@ -14,6 +14,7 @@ enum call_flag {
     CALL_HOLDS_NODE = 1 << 2, /* Every shard is in hand. */
     CALL_REPLAYED = 1 << 3,   /* From the log or a primary: nothing expires of its own accord. */
     CALL_NO_TOUCH = 1 << 4,   /* Does not count as use of a key. */
+    CALL_UNRECORDED = 1 << 5, /* A script has turned its effects off. */
 };
 
 struct call {

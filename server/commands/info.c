@@ -10,6 +10,7 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/node.h"
+#include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
@@ -87,12 +88,29 @@ static int64_t resident_bytes(void)
     return was_read ? strtol(strchrnul(text, ' '), NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
+static void report_script_memory(struct report *report)
+{
+    const struct scripts *scripts = report->node->scripts;
+    int64_t for_eval = scripts_engine_memory(report->node, ENGINE_FOR_EVAL);
+    int64_t for_functions = scripts_engine_memory(report->node, ENGINE_FOR_FUNCTIONS);
+
+    add_size(report, "used_memory_lua", for_eval);
+    add_number(report, "used_memory_vm_eval", for_eval);
+    add_number(report, "used_memory_vm_functions", for_functions);
+    add_size(report, "used_memory_vm_total", for_eval + for_functions);
+    add_number(report, "used_memory_scripts_eval", counter_get(&scripts->cache.memory));
+    add_number(report, "number_of_cached_scripts", counter_get(&scripts->cache.count));
+    add_number(report, "number_of_functions", counter_get(&scripts->functions.function_count));
+    add_number(report, "number_of_libraries", counter_get(&scripts->functions.library_count));
+}
+
 static void report_memory(struct report *report)
 {
     int64_t used = (int64_t)mem_used(), resident = resident_bytes();
 
     add_size(report, "used_memory", used);
     add_size(report, "used_memory_rss", resident);
+    report_script_memory(report);
     add_size(report, "maxmemory", report->node->settings->maxmemory);
     buffer_printf(&report->text, "maxmemory_policy:");
     setting_format(setting_named(BYTES("maxmemory-policy")), report->node->settings, &report->text);
@@ -120,6 +138,7 @@ static void report_stats(struct report *report)
     add_total(report, "expired_subkeys", STAT_EXPIRED_FIELDS);
     add_total(report, "expired_keys", STAT_EXPIRED_KEYS);
     add_total(report, "evicted_keys", STAT_EVICTED_KEYS);
+    add_total(report, "evicted_scripts", STAT_EVICTED_SCRIPTS);
     add_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
     add_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
     add_total(report, "total_error_replies", STAT_ERRORS);

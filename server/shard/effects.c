@@ -3,7 +3,7 @@
 #include "server/node.h"
 #include "server/worker.h"
 
-bool effects_wanted(const struct call *call) { return call->node->records_effects; }
+bool effects_wanted(const struct call *call) { return call->node->records_effects && !(call->flags & CALL_UNRECORDED); }
 
 void effect_begin(struct call *call, size_t argc)
 {

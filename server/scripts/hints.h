@@ -1,0 +1,38 @@
+/* hints.h: what routing needs to know about a script or function, in a form that takes no lock to read.
+ *
+ * Hints are a small cache by the hash of the name, and may forget.
+ *
+ * Thread: any may find; put and forget under the lock of whatever holds the truth. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "scripting/shebang.h"
+
+enum reach { REACH_UNKNOWN, REACH_ONE_SLOT, REACH_ANY_SLOT };
+enum { HINT_COUNT = 1024, HINT_REACH_BITS = 2 };
+
+struct hints {
+    _Atomic uint64_t words[HINT_COUNT]; /* A hash, with the reach in place of its top bits. */
+};
+
+static inline enum reach reach_of(unsigned script_flags)
+{
+    return script_flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS ? REACH_ANY_SLOT : REACH_ONE_SLOT;
+}
+
+static inline enum reach hints_find(const struct hints *hints, uint64_t hash)
+{
+    uint64_t word = atomic_load_explicit(&hints->words[hash % HINT_COUNT], memory_order_relaxed);
+
+    return (word ^ hash) << HINT_REACH_BITS ? REACH_UNKNOWN : (enum reach)(word >> (64 - HINT_REACH_BITS));
+}
+
+static inline enum reach hints_put(struct hints *hints, uint64_t hash, enum reach reach)
+{
+    hints->words[hash % HINT_COUNT] = (hash & UINT64_MAX >> HINT_REACH_BITS) | (uint64_t)reach
+                                                                                   << (64 - HINT_REACH_BITS);
+    return reach;
+}
+
+static inline void hints_forget(struct hints *hints, uint64_t hash) { hints->words[hash % HINT_COUNT] = 0; }

@@ -1,0 +1,177 @@
+#include "server/scripts/run.h"
+
+#include "net/memory.h"
+#include "server/commands/reply.h"
+#include "server/scripts/scripts.h"
+#include "server/shard/execute.h"
+#include "server/shard/stall.h"
+
+#define ERR_KILLED "ERR Script killed by user with SCRIPT KILL..."
+
+enum { REPLY_KEPT_MAX = 64 * 1024 };
+
+struct run {
+    struct script_host host;
+    struct long_run visible;
+    struct call next; /* The parent of the script's commands, which carries its SELECT. */
+    unsigned flags;
+    int slot; /* NO_SLOT until a script that declares no key touches one. */
+    bool is_out_of_memory;
+};
+
+static struct run *run_of(struct script_host *host) { return CONTAINER_OF(host, struct run, host); }
+
+/* The judges below return an error, or NULL. */
+
+/* Points the call at the slot that it needs. */
+static const char *judge_place(struct run *run, struct call *call)
+{
+    struct route route;
+
+    if (!request_route(call->node, &(struct request){call->command, call->argv, call->argc}, &route))
+        return ERR_CROSSSLOT;
+
+    bool has_keys = route.scope == SCOPE_SLOT && route.slot != NO_SLOT;
+    if (has_keys && run->slot == NO_SLOT) run->slot = route.slot;
+    if (has_keys && route.slot != run->slot && !(run->flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS))
+        return "CROSSSLOT Script attempted to access keys that do not hash to the same slot";
+
+    bool needs_node = route.scope == SCOPE_NODE || (route.scope == SCOPE_SHARD && route.slot != run->slot);
+    if (needs_node && !call_reaches_all_keys(call))
+        return "ERR This command needs the whole node, so the script must declare no keys or have the "
+               "allow-cross-slot-keys flag";
+    if (route.slot != NO_SLOT && route.slot != call->slot) call_move_to_slot(call, route.slot);
+    return NULL;
+}
+
+static const char *judge_command(struct run *run, struct call *call)
+{
+    const struct command *command = call->command;
+
+    if (!command) return "ERR Unknown Redis command called from script";
+    if (!command_accepts(command, call->argc)) return "ERR Wrong number of args calling Redis command from script";
+    if (command->flags & CMD_NOSCRIPT) return "ERR This Redis command is not allowed from script";
+    if (run->flags & SCRIPT_NO_WRITES && command->flags & (CMD_WRITE | CMD_MAY_PUBLISH))
+        return "ERR Write commands are not allowed from read-only scripts.";
+
+    /* A script that has begun to write must be able to finish. */
+    if (run->is_out_of_memory && command->flags & CMD_DENYOOM && run->visible.fate != RUN_HAS_WRITTEN) return ERR_OOM;
+
+    const char *error = judge_place(run, call);
+    if (!error && command->flags & CMD_WRITE && !run_begin_writing(&run->visible)) return ERR_KILLED;
+    return error;
+}
+
+static const char *judge_script(const struct run *run, const struct call *call, unsigned declared)
+{
+    if (declared & SCRIPT_UNDECLARED) return NULL;
+    if (declared & SCRIPT_NO_CLUSTER && call->node->is_clustered)
+        return "ERR Can not run script on cluster, 'no-cluster' flag is set.";
+    if (declared & SCRIPT_ALLOW_CROSS_SLOT_KEYS && !call_reaches_all_keys(call))
+        return "TRYAGAIN The script was loaded or changed after this call was routed";
+    if (declared & SCRIPT_NO_WRITES) return NULL;
+    if (call->command->flags & CMD_READONLY) return "ERR Can not execute a script with write flag using *_ro command.";
+    return run->is_out_of_memory ? ERR_OOM : NULL;
+}
+
+static const char *host_call(struct script_host *host, struct bytes *argv, int argc)
+{
+    struct run *run = run_of(host);
+    struct call call = call_child(&run->next, (struct request){command_find(argv, argc), argv, argc});
+    const char *error = judge_command(run, &call);
+
+    call.reply.version = host->version;
+    call.reply.output->buffer.size = 0;
+    if (UNLIKELY(!host->effect_targets)) call.flags |= CALL_UNRECORDED;
+    if (UNLIKELY(error)) {
+        reply_error(&call, error);
+        call_count_rejected(&call);
+    } else {
+        call_run(&call);
+        if (UNLIKELY(call.command->scope == SCOPE_CONNECTION)) call_select(&run->next, call.database_index);
+    }
+    return call.reply.output->buffer.data;
+}
+
+/* Every client has the default user, who may run everything. */
+static enum command_check host_check(UNUSED struct script_host *host, struct bytes *argv, int argc)
+{
+    const struct command *command = command_find(argv, argc);
+
+    if (!command) return COMMAND_UNKNOWN;
+    return command_accepts(command, argc) ? COMMAND_ALLOWED : COMMAND_WRONG_ARITY;
+}
+
+static const char *host_tick(struct script_host *host)
+{
+    struct long_run *visible = &run_of(host)->visible;
+    const struct call *call = visible->call;
+
+    /* Ticks do not restart with each script, so the first one may find a script that has only just begun. */
+    if (!visible->since_us)
+        long_runs_add(&call->node->scripts->long_runs, visible);
+    else
+        call_keep_serving(call, busy_error_for(visible->kind));
+    return visible->fate == RUN_KILLED ? ERR_KILLED : NULL;
+}
+
+static bool is_out_of_memory(const struct call *call)
+{
+    return call->settings->maxmemory && mem_used() > (size_t)call->settings->maxmemory;
+}
+
+/* A node-wide call is on shard 0, whatever its keys are. */
+static int declared_slot(const struct call *call, int key_count)
+{
+    if (!key_count) return NO_SLOT;
+    return call->flags & CALL_HOLDS_NODE && call->node->is_clustered ? key_slot(call->argv[SCRIPT_KEYS_AT])
+                                                                     : call->slot;
+}
+
+static void reply_failure(struct call *call, struct script_failure failure)
+{
+    if (!failure.from_command) {
+        reply_error_bytes(call, failure.error);
+        return;
+    }
+    /* The statistics have counted this error already. */
+    resp_write_error(&call->reply, failure.error);
+    call->failed = true;
+}
+
+void script_run(struct call *call, struct runnable runnable, int key_count)
+{
+    struct interpreter *interpreter = call_interpreter(call);
+    struct run run = {
+        .host = {host_call, host_check, host_tick, RESP2, EFFECTS_TO_ALL},
+        .visible = {.call = call, .kind = runnable.kind, .name = runnable.name},
+        .next = *call,
+        .flags = runnable.flags | (call->command->flags & CMD_READONLY ? SCRIPT_NO_WRITES : 0),
+        .slot = declared_slot(call, key_count),
+        .is_out_of_memory = !(runnable.flags & SCRIPT_ALLOW_OOM) && is_out_of_memory(call),
+    };
+    struct invocation invocation = {
+        .routine = runnable.routine,
+        .name = runnable.name,
+        .keys = call->argv + SCRIPT_KEYS_AT,
+        .key_count = key_count,
+        .arguments = call->argv + SCRIPT_KEYS_AT + key_count,
+        .argument_count = call->argc - SCRIPT_KEYS_AT - key_count,
+        .reply = &call->reply,
+    };
+    const char *error = judge_script(&run, call, runnable.flags);
+
+    if (error) {
+        reply_error(call, error);
+        return;
+    }
+    run.next.flags |= CALL_IN_SCRIPT;
+    run.next.reply = (struct resp_writer){.output = &interpreter->command_reply, .copies_blobs = true};
+
+    struct script_failure failure =
+        engine_run(interpreter_engine(interpreter, runnable.kind, call->settings), &invocation, &run.host);
+    if (UNLIKELY(failure.error.data)) reply_failure(call, failure);
+    if (UNLIKELY(run.visible.since_us)) long_runs_remove(&call->node->scripts->long_runs, &run.visible);
+    if (UNLIKELY(interpreter->command_reply.buffer.capacity > REPLY_KEPT_MAX)) output_free(&interpreter->command_reply);
+    interpreter_measure(interpreter, runnable.kind);
+}
