@@ -1,5 +1,7 @@
 #include "server/commands/json/query.h"
 
+#include "server/shard/janitor.h"
+
 bool arg_json(struct call *call, int index, struct json *value)
 {
     struct json_error error;
@@ -19,9 +21,16 @@ bool query_open(struct json_query *query, struct call *call, struct bytes path)
                         query->path.error_offset + 1, BYTES_PRINTF(path));
 }
 
+static void free_array_at(void *address) { json_free((struct json){(uintptr_t)address | JSON_TAG_ARRAY}); }
+
+void json_empty_trash(struct json trash)
+{
+    if (json_is_array(trash)) janitor_dispose(free_array_at, json_address(trash));
+}
+
 void query_close(struct json_query *query)
 {
-    json_free(query->trash);
+    json_empty_trash(query->trash);
     json_matches_free(&query->matches);
     json_path_free(&query->path);
 }

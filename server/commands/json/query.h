@@ -40,6 +40,9 @@ static inline struct bytes arg_json_path(const struct call *call, int index)
 
 bool arg_json(struct call *call, int index, struct json *value);
 
+/* Frees in the background the large values that changes have removed. */
+void json_empty_trash(struct json trash);
+
 /* Parses the path. The query must be closed even if this fails. */
 bool query_open(struct json_query *query, struct call *call, struct bytes path);
 void query_close(struct json_query *query);

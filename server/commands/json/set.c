@@ -259,7 +259,7 @@ static void cmd_json_mset(struct call *call)
         json_discard(mset.assignments[i].saved, &trash);
         json_discard(mset.assignments[i].new_root, &trash);
     }
-    json_free(trash);
+    json_empty_trash(trash);
     json_free(mset.covered_keys);
     mem_free(mset.assignments);
 }
