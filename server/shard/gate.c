@@ -156,11 +156,16 @@ void call_announce(UNUSED struct call *call, UNUSED struct bytes key, UNUSED enu
 {
 }
 
+void call_made_progress(struct call *call)
+{
+    call->changed = true;
+    counter_add(&call->worker->stats.counts[STAT_CHANGES], 1);
+}
+
 void call_changed_quietly(struct call *call, struct bytes key, enum notify_class class, const char *event)
 {
     if (event) call_announce(call, key, class, event);
-    call->changed = true;
-    counter_add(&call->worker->stats.counts[STAT_CHANGES], 1);
+    call_made_progress(call);
     if (call->database->awaited.cells) waiters_signal(call->shard, call->database, key);
 }
 

@@ -77,7 +77,7 @@ static inline bool call_is_due(const struct call *call, int64_t deadline_unix_ms
  * NULL, and has the command logged. `key` must not point into an entry that was freed. */
 void call_changed(struct call *call, struct bytes key, enum notify_class class, const char *event);
 
-/* The same for a change that Redis hides from watchers, such as a consumer group's progress. */
+/* The same for a change that Redis hides from watchers, such as a new consumer group. */
 void call_changed_quietly(struct call *call, struct bytes key, enum notify_class class, const char *event);
 
 /* Only publishes an event, for a command that has more than one to give about a change. */
@@ -85,6 +85,9 @@ void call_announce(struct call *call, struct bytes key, enum notify_class class,
 
 /* Does all that EXPIRE or, with NO_DEADLINE, PERSIST does to an entry. Returns false if nothing changed. */
 bool key_change_deadline(struct call *call, struct bytes key, struct entry *entry, int64_t deadline_unix_ms);
+
+/* Only has the command logged and counted: for a consumer group's progress, which can serve no blocked client. */
+void call_made_progress(struct call *call);
 
 /* Deletes a collection that lost its last element, and announces "del". Call it after call_changed for the loss. */
 void key_delete_emptied(struct call *call, struct bytes key, struct entry *entry);
