@@ -65,7 +65,7 @@ def bound(draw, extreme):
 
 
 def group(draw):
-    return draw.pick("g", "g", "g", "h", "h", "streams", "")
+    return draw.pick("g", "g", "g", "h", "h", "streams", "" if draw.chance(0.9) else "long" * 50)
 
 
 def consumer(draw):
@@ -80,7 +80,7 @@ def fields(draw):
 
 def trimming(draw):
     exactness = draw.pick("~", "~", "=", ())
-    threshold = draw.pick(["MAXLEN", exactness, draw.integer(0, 40)], ["minid", exactness, some_id(draw, 10)])
+    threshold = draw.pick(["MAXLEN", exactness, draw.integer(0, 40)], ["minid", "~", some_id(draw, 10)])
     return [threshold, draw.maybe("LIMIT", draw.integer(0, 12), probability=0.3 if exactness == "~" else 0.03)]
 
 
@@ -113,7 +113,8 @@ def xadd_generated(draw):
 
 @family.command(weight=2)
 def xtrim(draw):
-    return ["XTRIM", draw.key(), draw.options(trimming(draw), probability=0.95), draw.maybe("LIMIT", 3, probability=0.02)]
+    options = [draw.maybe(trimming(draw), probability=0.95), draw.maybe("LIMIT", 3, probability=0.02)]
+    return ["XTRIM", draw.key(), options]
 
 
 @family.command(weight=4)
@@ -121,9 +122,14 @@ def xdel(draw):
     return ["XDEL", draw.key(), draw.some(lambda: some_id(draw))]
 
 
-@family.command(weight=0.15)
-def start_afresh(draw):
-    return ["DEL", draw.key()]
+@family.command(weight=0.25)
+def trim_to_an_id_and_start_afresh(draw):
+    """After this trim Redis may keep a block of deleted entries, which slotd frees; later blocks would differ."""
+    key, threshold = draw.key(), ["MINID", draw.maybe("="), some_id(draw)]
+    yield draw.pick(["XTRIM", key, threshold], ["XADD", key, threshold, f"{now(draw)}-*", fields(draw)])
+    yield ["XRANGE", key, "-", "+"]
+    yield Command(["XINFO", "GROUPS", key], each(same_report))
+    yield ["DEL", key]
 
 
 @family.command(weight=5)
@@ -154,9 +160,11 @@ def read(draw):
 
 
 def read_in_group(draw):
-    options = [["GROUP", group(draw), consumer(draw)], draw.maybe(count(draw), probability=0.8),
+    name = group(draw)
+    options = [["GROUP", name, consumer(draw)], draw.maybe(count(draw), probability=0.8),
                draw.maybe("NOACK", probability=0.1)]
-    draw.shuffle(options)
+    if name != "streams":  # Anywhere but first, Redis's router takes that name for the keyword.
+        draw.shuffle(options)
     return ["XREADGROUP", options, streams(draw, ">", ">", ">", ">", 0)]
 
 
@@ -166,8 +174,8 @@ family.command(weight=10)(read_in_group)
 
 @family.command(in_multi=True)
 def read_with_timeout(draw):
-    name, *rest = draw.pick(read, read_in_group)(draw)
-    return [name, "BLOCK", draw.integer(-1, 5), draw.maybe("NOACK", probability=0.05), rest]
+    name, options, keys = draw.pick(read, read_in_group)(draw)
+    return [name, options, "BLOCK", draw.integer(-1, 5), draw.maybe("NOACK", probability=0.05), keys]
 
 
 @family.command(weight=4)
@@ -193,7 +201,8 @@ def xclaim(draw):
     options = draw.options("FORCE", "JUSTID", ["IDLE", draw.pick(0, -1, 10 * LONG_IDLE_MS, 2**62, "x")],
                            ["TIME", draw.pick(0, -1, 1000, FIRST_MS, "x")], ["RETRYCOUNT", draw.integer(-1, 5, False)],
                            ["LASTID", some_id(draw)], probability=0.2)
-    return ["XCLAIM", draw.key(), group(draw), consumer(draw), min_idle(draw), draw.some(lambda: some_id(draw)), options]
+    ids = draw.some(lambda: some_id(draw))
+    return ["XCLAIM", draw.key(), group(draw), consumer(draw), min_idle(draw), ids, options]
 
 
 @family.command(weight=3)

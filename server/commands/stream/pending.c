@@ -22,7 +22,7 @@ static void cmd_xack(struct call *call)
     struct group *group = stream ? group_find(stream, call->argv[2]) : NULL;
     if (group && !args_are_ids(call, 3)) return;
     for (int i = 3; group && i < call->argc; i++) acknowledged += group_acknowledge(group, checked_id(call, i));
-    if (acknowledged) group_changed(call, call->argv[1], NULL);
+    if (acknowledged) call_made_progress(call);
     reply_integer(call, acknowledged);
 }
 
@@ -198,7 +198,7 @@ static bool parse_claim_options(struct call *call, int first, struct claim *clai
         } else if (has_value && arg_is(call, i, "lastid")) {
             if (!arg_id(call, ++i, last_id)) return false;
         } else {
-            return reply_errorf(call, "ERR Unrecognized XCLAIM option '%.*s'", BYTES_PRINTF(call->argv[i]));
+            return reply_errorf(call, "ERR Unrecognized XCLAIM option '%.*s'", NAME_PRINTF(call->argv[i]));
         }
     }
     return true;
@@ -231,7 +231,7 @@ static void cmd_xclaim(struct call *call)
         count++;
     }
     reply_close(call, mark, RESP_ARRAY, count);
-    if (claim.changed) group_changed(call, claim.member.key, NULL);
+    if (claim.changed) call_made_progress(call);
 }
 
 /* XAUTOCLAIM's pass over the pending list. Its reply starts with where the pass ended, so the results are kept. */
@@ -303,7 +303,7 @@ static void cmd_xautoclaim(struct call *call)
 
     member_join(call, &claim.member, call->argv[3]);
     run_sweep(call, &claim, &sweep);
-    if (claim.changed) group_changed(call, claim.member.key, NULL);
+    if (claim.changed) call_made_progress(call);
     reply_sweep(call, &claim, &sweep);
     buffer_free(&sweep.granted);
     buffer_free(&sweep.gone);

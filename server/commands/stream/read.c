@@ -131,7 +131,7 @@ static bool open_group_source(struct call *call, int id_index, struct bytes grou
     member->group = stream ? group_find(stream, group_name) : NULL;
     if (!member->group)
         return reply_errorf(call, "NOGROUP No such key '%.*s' or consumer group '%.*s' in XREADGROUP with GROUP option",
-                            BYTES_PRINTF(member->key), BYTES_PRINTF(group_name));
+                            NAME_PRINTF(member->key), NAME_PRINTF(group_name));
 
     if (arg_is(call, id_index, "$")) return reply_error(call, ERR_MEANINGLESS_ID("$"));
     if (arg_is(call, id_index, "+")) return reply_error(call, ERR_MEANINGLESS_ID("+"));
@@ -179,7 +179,7 @@ static void deliver_new(struct call *call, const struct read_options *options, c
 
     if (!options->no_ack) member_note_activity(call, member);
     member_move_group(call, member, position);
-    group_changed(call, member->key, NULL);
+    call_made_progress(call);
 }
 
 /* The new times and counts are logged, but as in Redis a second delivery is not announced as a change. */
