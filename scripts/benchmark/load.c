@@ -4,7 +4,8 @@
  *
  * The operation is REPLIES commands in RESP. In it, a run of @ becomes the digits of the operation's key number, and a
  * run of # random digits. Key numbers are random, except that with 0 milliseconds each is used once, in order.
- * Every connection sends PIPELINE operations and waits for all their replies. An error or a nil ends the run. */
+ * Every connection sends PIPELINE operations and waits for all their replies. An error or a nil ends the run.
+ * A transaction that WATCH aborted does not count as an operation. */
 #include <err.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -41,7 +42,7 @@ struct load {
     struct blank blanks[BLANKS_MAX];
     size_t blank_count;
 
-    uint64_t random_state, operations, round_trips;
+    uint64_t random_state, operations, aborted, round_trips;
     uint32_t *round_trips_by_us;
 };
 
@@ -100,21 +101,22 @@ static bool send_pipeline(struct load *load, struct caller *caller)
     return true;
 }
 
-static void take_line(struct caller *caller, struct bytes line)
+static void take_line(struct load *load, struct caller *caller, struct bytes line)
 {
     char type = line.data[0];
     uint64_t size = 0;
-    bool has_size = type == '$' || type == '*';
+    bool is_abort = type == '*' && line.data[1] == '-', has_size = type == '$' || (type == '*' && !is_abort);
 
     if (type == '-' || (has_size && !bytes_to_u64(bytes_slice(line, 1, line.size), &size)))
         errx(1, "the server answered %.*s", BYTES_PRINTF(line));
     if (type == '$') caller->bytes_to_skip = size + 2;
     if (type == '*') caller->values_due += size;
     caller->values_due--;
+    load->aborted += is_abort;
 }
 
 /* Returns whether every reply has now arrived. */
-static bool receive_replies(struct caller *caller)
+static bool receive_replies(struct load *load, struct caller *caller)
 {
     struct buffer *unread = &caller->unread;
     ssize_t received = recv(caller->socket, buffer_reserve(unread, READ_SIZE), READ_SIZE, 0);
@@ -128,7 +130,7 @@ static bool receive_replies(struct caller *caller)
 
         const char *line_feed = memchr(at, '\n', (size_t)(end - at));
         if (!line_feed) break;
-        take_line(caller, (struct bytes){at, (size_t)(line_feed - 1 - at)});
+        take_line(load, caller, (struct bytes){at, (size_t)(line_feed - 1 - at)});
         at = line_feed + 1;
     }
     unread->size = (size_t)(end - at);
@@ -160,7 +162,7 @@ static void run(struct load *load, struct caller *callers, size_t caller_count, 
         for (int i = 0; i < ready; i++) {
             struct caller *caller = events[i].data.ptr;
 
-            if (!receive_replies(caller)) continue;
+            if (!receive_replies(load, caller)) continue;
             int64_t latency_us = clock_steady_us() - caller->sent_at_us;
             load->round_trips_by_us[MIN(latency_us, LATENCY_MAX_US)]++;
             load->round_trips++;
@@ -200,7 +202,7 @@ int main(int argc, char **argv)
     int64_t start_us = clock_steady_us();
     load.end_us = duration_us ? start_us + duration_us : 0;
     run(&load, callers, caller_count, poller);
-    printf("{\"operations\": %lu, \"seconds\": %.6f, \"p99_us\": %d}\n", load.operations,
+    printf("{\"operations\": %lu, \"seconds\": %.6f, \"p99_us\": %d}\n", load.operations - load.aborted,
            (double)(clock_steady_us() - start_us) / 1e6, p99_us(&load));
     return 0;
 }

@@ -326,7 +326,7 @@ Test(json_path, a_regular_expression_pays_for_the_text_that_it_passes_over)
     enum { SIZE = 20000 };
     char *document = mem_zalloc(SIZE + 5);
 
-    strcpy((char *)memset(stpcpy(document, "[\""), 'a', SIZE) + SIZE, "\"]");
+    memcpy((char *)memset(stpcpy(document, "[\""), 'a', SIZE) + SIZE, "\"]", 2);
     cr_assert_eq(count_matches(document, "$[?@ =~ '^a++$']", "", "", 0), 1);
     cr_assert_eq(count_matches(document, "$[?@ =~ 'a++[bc]']", "", "", 0), -1);
     cr_assert_eq(count_matches(document, "$[?@ =~ 'a{30000}|[bc]']", "", "", 0), -1);
