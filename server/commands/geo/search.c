@@ -1,6 +1,7 @@
 /* search.c: finds the members of a sorted set that lie inside a circle or a box. */
 #include <stdlib.h>
 
+#include "net/memory.h"
 #include "net/real.h"
 #include "server/commands/geo/points.h"
 #include "server/commands/geo/query.h"
@@ -14,33 +15,8 @@ struct match {
 
 struct matches {
     struct match *items;
-    size_t count;
+    size_t count, capacity;
 };
-
-static size_t count_below(const struct zset *zset, uint64_t score)
-{
-    return zset_count_before(zset, &(struct zset_bound){.element.score = (double)score, .ignores_member = true});
-}
-
-/* Finds them in the order of their scores. They lie in `storage`. */
-static struct matches find_matches(const struct geo_query *query, struct buffer *storage)
-{
-    struct geo_range ranges[GEO_COVER_MAX];
-    size_t range_count = geo_cover(&query->shape, ranges), count = 0;
-    size_t limit = query->takes_any ? (size_t)query->count : SIZE_MAX;
-
-    for (size_t i = 0; i < range_count && count < limit; i++) {
-        size_t first = count_below(&query->zset, ranges[i].low), end = count_below(&query->zset, ranges[i].high);
-        struct zset_iterator iterator = zset_iterate(&query->zset, first, end - first, ZSET_ASCENDING);
-
-        for (struct match match; count < limit && zset_next(&iterator, &match.element);) {
-            if (!geo_contains(&query->shape, geo_point_of(match.element.score), &match.distance_m)) continue;
-            buffer_append(storage, (struct bytes){(const char *)&match, sizeof match});
-            count++;
-        }
-    }
-    return (struct matches){(void *)storage->data, count};
-}
 
 static int compare_matches(const void *a, const void *b, void *order)
 {
@@ -48,6 +24,50 @@ static int compare_matches(const void *a, const void *b, void *order)
 
     if (first->distance_m == second->distance_m) return zset_compare(first->element, second->element);
     return (first->distance_m < second->distance_m) == (*(enum geo_order *)order == GEO_NEAREST_FIRST) ? -1 : 1;
+}
+
+static void keep_best(const struct geo_query *query, struct matches *matches)
+{
+    enum geo_order order = query->order;
+
+    if (order != GEO_UNSORTED && matches->count)
+        qsort_r(matches->items, matches->count, sizeof *matches->items, compare_matches, &order);
+    if (query->count) matches->count = MIN(matches->count, (size_t)query->count);
+}
+
+static void add_match(const struct geo_query *query, struct matches *matches, struct match match)
+{
+    /* The nearest few of a million need neither a million places nor a sort of them all. */
+    if (query->count && matches->count / 2 > (size_t)query->count) keep_best(query, matches);
+    if (matches->count == matches->capacity) {
+        matches->capacity = MAX(2 * matches->capacity, 32);
+        matches->items = mem_realloc(matches->items, matches->capacity * sizeof match);
+    }
+    matches->items[matches->count++] = match;
+}
+
+static size_t count_below(const struct zset *zset, uint64_t score)
+{
+    return zset_count_before(zset, &(struct zset_bound){.element.score = (double)score, .ignores_member = true});
+}
+
+/* Unless the query asks for an order, they come in that of their scores. */
+static struct matches find_matches(const struct geo_query *query)
+{
+    struct geo_range ranges[GEO_COVER_MAX];
+    size_t range_count = geo_cover(&query->shape, ranges), limit = query->takes_any ? (size_t)query->count : SIZE_MAX;
+    struct matches matches = {0};
+
+    for (size_t i = 0; i < range_count && matches.count < limit; i++) {
+        size_t first = count_below(&query->zset, ranges[i].low), end = count_below(&query->zset, ranges[i].high);
+        struct zset_iterator iterator = zset_iterate(&query->zset, first, end - first, ZSET_ASCENDING);
+
+        for (struct match match; matches.count < limit && zset_next(&iterator, &match.element);)
+            if (geo_contains(&query->shape, geo_point_of(match.element.score), &match.distance_m))
+                add_match(query, &matches, match);
+    }
+    keep_best(query, &matches);
+    return matches;
 }
 
 static void reply_matches(struct call *call, const struct geo_query *query, struct matches matches)
@@ -99,19 +119,14 @@ static void store_matches(struct call *call, const struct geo_query *query, stru
 static void search(struct call *call, enum geo_syntax syntax)
 {
     struct geo_query query;
-    struct buffer storage = {0};
 
     if (!geo_query_parse(call, syntax, &query)) return;
-    struct matches matches = find_matches(&query, &storage);
-    if (query.order != GEO_UNSORTED && matches.count)
-        qsort_r(matches.items, matches.count, sizeof *matches.items, compare_matches, &query.order);
-    if (query.count) matches.count = MIN(matches.count, (size_t)query.count);
-
+    struct matches matches = find_matches(&query);
     if (query.destination_index)
         store_matches(call, &query, matches, syntax == GEO_SEARCH ? "geosearchstore" : "georadiusstore");
     else
         reply_matches(call, &query, matches);
-    buffer_free(&storage);
+    mem_free(matches.items);
 }
 
 static void cmd_geosearch(struct call *call) { search(call, GEO_SEARCH); }

@@ -102,40 +102,46 @@ void zset_node_attach(struct zset_node **root, struct zset_node *node, struct zs
     zset_node_summarize(sibling);
 }
 
-/* Merges two neighbours, if that leaves room to grow. Either may be NULL. */
-static bool merge_branches(struct zset_node **root, struct zset_node *lower, struct zset_node *upper)
+/* Merges two neighbours, if that leaves room to grow. Either may be NULL. Returns the one that it emptied. */
+static struct zset_node *merge_branches(struct zset_node *lower, struct zset_node *upper)
 {
-    if (!lower || !upper || lower->count + upper->count > ZSET_FANOUT * 3 / 4) return false;
+    if (!lower || !upper || lower->count + upper->count > ZSET_FANOUT * 3 / 4) return NULL;
     move_children(zset_as_branch(upper), 0, zset_as_branch(lower));
     zset_node_summarize(lower);
-    zset_node_drop(root, upper);
-    return true;
+    return upper;
 }
 
-void zset_node_drop(struct zset_node **root, struct zset_node *node)
+/* Frees an empty node, and the branches that held nothing else. Returns the branch that is left with one child less. */
+static struct zset_node *prune(struct zset_node *node)
 {
     struct zset_branch *parent = node->parent;
     size_t slot = node->slot;
 
     mem_free(node);
-    if (!parent) {
+    if (!parent) return NULL;
+    for (parent->node.count--; slot < parent->node.count; slot++)
+        put_summary(parent, slot, summary_at(parent, slot + 1));
+    return parent->node.count ? &parent->node : prune(&parent->node);
+}
+
+void zset_node_drop(struct zset_node **root, struct zset_node *node)
+{
+    struct zset_node *branch = prune(node), *top = *root;
+
+    if (!branch) {
         *root = NULL;
         return;
     }
-    node = &parent->node;
-    for (node->count--; slot < node->count; slot++) put_summary(parent, slot, summary_at(parent, slot + 1));
-    if (!node->count) {
-        zset_node_drop(root, node);
-        return;
+    while (branch) {
+        zset_node_summarize(branch);
+        struct zset_node *emptied = merge_branches(zset_node_sibling(branch, ZSET_DESCENDING), branch);
+        if (!emptied) emptied = merge_branches(branch, zset_node_sibling(branch, ZSET_ASCENDING));
+        branch = emptied ? prune(emptied) : NULL;
     }
-    zset_node_summarize(node);
-    if (!merge_branches(root, zset_node_sibling(node, ZSET_DESCENDING), node))
-        merge_branches(root, node, zset_node_sibling(node, ZSET_ASCENDING));
-
-    while (!(*root)->is_leaf && (*root)->count == 1) {
-        struct zset_branch *top = zset_as_branch(*root);
-        *root = top->children[0];
-        (*root)->parent = NULL;
-        mem_free(top);
+    while (!top->is_leaf && top->count == 1) {
+        top = zset_as_branch(top)->children[0];
+        mem_free(top->parent);
+        top->parent = NULL;
     }
+    *root = top;
 }
