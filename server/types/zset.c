@@ -97,19 +97,24 @@ static struct zset_tree *copy_as_tree(const struct zset *zset)
     return tree;
 }
 
+void zset_expect(struct zset *zset, size_t count, size_t member_size, struct zset_limits limits)
+{
+    bool fits = count <= MIN(limits.count, ZSET_PACKED_COUNT_MAX) &&
+                member_size <= MIN(limits.member_size, ZSET_PACKED_MEMBER_MAX);
+    if (fits || !count || zset_is_tree(zset)) return;
+
+    struct zset_tree *tree = copy_as_tree(zset);
+    zset_free(zset);
+    zset->tree = tree;
+}
+
 void zset_insert(struct zset *zset, struct zset_element element, struct zset_limits limits)
 {
-    if (!zset_is_tree(zset)) {
-        if (zset_count(zset) < MIN(limits.count, ZSET_PACKED_COUNT_MAX) &&
-            element.member.size <= MIN(limits.member_size, ZSET_PACKED_MEMBER_MAX)) {
-            zset->packed = zset_packed_insert(zset->packed ? zset->packed : zset_packed_create(), element);
-            return;
-        }
-        struct zset_tree *tree = copy_as_tree(zset);
-        zset_free(zset);
-        zset->tree = tree;
-    }
-    zset_tree_insert(zset->tree, table_hash(element.member), element);
+    zset_expect(zset, zset_count(zset) + 1, element.member.size, limits);
+    if (zset_is_tree(zset))
+        zset_tree_insert(zset->tree, table_hash(element.member), element);
+    else
+        zset->packed = zset_packed_insert(zset->packed ? zset->packed : zset_packed_create(), element);
 }
 
 void zset_rescore(struct zset *zset, const struct zset_place *place, double score)

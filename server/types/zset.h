@@ -76,4 +76,7 @@ void zset_rescore(struct zset *zset, const struct zset_place *place, double scor
 void zset_remove(struct zset *zset, const struct zset_place *place);
 void zset_remove_range(struct zset *zset, size_t first_rank, size_t count);
 
+/* Says that a set will reach this count and member size, so that it does not fill the packed form only to leave it. */
+void zset_expect(struct zset *zset, size_t count, size_t member_size, struct zset_limits limits);
+
 void zset_free(struct zset *zset);

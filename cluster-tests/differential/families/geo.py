@@ -74,7 +74,7 @@ def geosearch(draw):
         yield ["ZRANGE", destination(draw), 0, -1, "WITHSCORES"]
 
 
-@family.command(weight=4)
+@family.command(weight=4, garble=False)
 def georadius(draw):
     name, centre = draw.pick(("GEORADIUS", point(draw)), ("GEORADIUSBYMEMBER", member(draw)))
     store = draw.maybe(draw.pick("STORE", "STOREDIST"), destination(draw))

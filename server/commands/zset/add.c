@@ -62,6 +62,7 @@ static void add_elements(struct call *call, const struct zadd *add, const double
 
     if (!key_edit_as(call, key, TYPE_ZSET, &entry)) return;
     if (!entry && !(add->options & ZADD_XX)) entry = key_create(call, key, NULL, TYPE_ZSET);
+    if (entry && add->count > 1) zset_expect(entry_object(entry), (size_t)add->count, 0, zset_limits_of(call));
     for (int i = 0; entry && i < add->count; i++) {
         element = (struct zset_element){call->argv[add->first_index + (i + 1) * add->stride - 1], scores[i]};
         outcome = add_element(call, entry_object(entry), add->options, &element);

@@ -144,6 +144,7 @@ static void cmd_zrangestore(struct call *call)
     struct span span;
 
     if (!find_range(call, 2, TAKES_KIND | TAKES_REV, &range, &source, &span)) return;
+    zset_expect(&result, span.count, 0, zset_limits_of(call));
     struct zset_iterator iterator = zset_iterate(&source, span.first, span.count, ZSET_ASCENDING);
     for (struct zset_element element; zset_next(&iterator, &element);)
         zset_insert(&result, element, zset_limits_of(call));
@@ -169,8 +170,11 @@ static void remove_range(struct call *call, enum range_kind kind)
     if (!parse_ends(call, 2, &range) || !key_edit_as(call, call->argv[1], TYPE_ZSET, &entry)) return;
     struct span span = entry ? span_of(entry_object(entry), &range) : (struct span){0};
     if (span.count) {
-        zset_remove_range(entry_object(entry), span.first, span.count);
-        zset_key_shrunk(call, call->argv[1], entry, call->command->name);
+        /* Deleting the key instead frees a large set in the background. */
+        bool removes_all = span.count == zset_count(entry_object(entry));
+        if (!removes_all) zset_remove_range(entry_object(entry), span.first, span.count);
+        call_changed(call, call->argv[1], NOTIFY_ZSET, call->command->name);
+        if (removes_all) key_delete_emptied(call, call->argv[1], entry);
     }
     reply_integer(call, (int64_t)span.count);
 }
