@@ -41,8 +41,8 @@ static struct key_range find_stream_keys(const struct bytes *argv, int argc)
             break;
     }
     int rest = argc - index - 1;
-    bool is_well_formed = rest > 0 && rest % 2 == 0 && bytes_is(argv[index], "streams");
-    return is_well_formed ? (struct key_range){index + 1, index + rest / 2, 1} : (struct key_range){1, 0, 1};
+    bool has_keys = rest > 0 && bytes_is(argv[index], "streams");
+    return has_keys ? (struct key_range){index + 1, index + rest / 2, 1} : (struct key_range){1, 0, 1};
 }
 
 static bool arg_timeout_ms(struct call *call, int index, int64_t *timeout_ms)
