@@ -70,12 +70,18 @@ static void report_server(struct report *report)
 static void report_clients(struct report *report)
 {
     const struct node *node = report->node;
-    int64_t blocked = 0;
+    int64_t blocked = 0, key_counts[WAITER_KINDS] = {0};
 
-    for (unsigned i = 0; i < node->map.shard_count; i++) blocked += counter_get(&node->shards[i]->waiters.count);
+    for (unsigned i = 0; i < node->map.shard_count; i++) {
+        const struct waiters *waiters = &node->shards[i]->waiters;
+        blocked += counter_get(&waiters->count);
+        for (int kind = 0; kind < WAITER_KINDS; kind++) key_counts[kind] += counter_get(&waiters->key_counts[kind]);
+    }
     add_number(report, "connected_clients", node->clients.count);
     add_number(report, "maxclients", node->settings->maxclients);
     add_number(report, "blocked_clients", blocked);
+    add_number(report, "total_blocking_keys", key_counts[ANY_WAITER]);
+    add_number(report, "total_blocking_keys_on_nokey", key_counts[WAITER_MINDING_LOSS]);
 }
 
 static int64_t resident_bytes(void)

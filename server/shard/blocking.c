@@ -31,6 +31,24 @@ static void note_place(void *waiter, uint32_t place) { ((struct waiter *)waiter)
 
 void waiters_init(struct waiters *waiters) { waiters->timeouts.placed = note_place; }
 
+static void tally_key(struct waiters *waiters, struct key_queue *queue, enum waiter_kind kind, int change)
+{
+    bool had_any = queue->tallies[kind];
+
+    queue->tallies[kind] += change;
+    counter_add(&waiters->key_counts[kind], (queue->tallies[kind] > 0) - had_any);
+}
+
+/* `change` is 1 once the waiter has joined its queues, and -1 before it leaves them. */
+static void tally(struct waiters *waiters, const struct waiter *waiter, int change)
+{
+    counter_add(&waiters->count, change);
+    for (size_t i = 0; i < waiter->key_count; i++) {
+        tally_key(waiters, waiter->keys[i].queue, ANY_WAITER, change);
+        if (waiter->block.wakes_on_loss) tally_key(waiters, waiter->keys[i].queue, WAITER_MINDING_LOSS, change);
+    }
+}
+
 void call_block(struct call *call, struct block block)
 {
     call->blocked = true;
@@ -54,8 +72,7 @@ void call_block(struct call *call, struct block block)
         timers_add(&call->shard->waiters.timeouts, waiter, call->now_unix_ms + wait_ms);
     }
     call->client->waiter = waiter;
-    call->shard->waiters.minding_loss += block.wakes_on_loss;
-    counter_add(&call->shard->waiters.count, 1);
+    tally(&call->shard->waiters, waiter, 1);
 }
 
 /* The waiter's call as of now, replying into `reply`. */
@@ -75,10 +92,9 @@ static void finish(struct waiter *waiter, const struct call *call)
     struct waiters *waiters = &call->shard->waiters;
     struct arena arena = waiter->arena;
 
+    tally(waiters, waiter, -1);
     for (size_t i = 0; i < waiter->key_count; i++) key_index_leave(&call->database->awaited, &waiter->keys[i]);
     if (waiter->block.timeout_ms) timers_remove(&waiters->timeouts, waiter->timer_place);
-    waiters->minding_loss -= waiter->block.wakes_on_loss;
-    counter_add(&waiters->count, -1);
     call->client->waiter = NULL;
     client_wake(call->worker, call->client, call->reply.output);
     arena_free(&arena);
@@ -157,7 +173,7 @@ static void serve_key(const struct call *current, struct signal *signal)
         struct waiter *waiter = key_member_of(link)->owner;
 
         /* A queue of idle workers must not cost a walk for each element that is pushed and taken. */
-        if (link == &signal->member.link || (!entry && !current->shard->waiters.minding_loss)) break;
+        if (link == &signal->member.link || (!entry && !queue->tallies[WAITER_MINDING_LOSS])) break;
         if (!waiter || waiter->call.client->is_gone) continue;
         if (!waiter->block.wakes_on_loss && !(entry && entry->type == waiter->block.type)) continue;
         run_again(waiter, current);

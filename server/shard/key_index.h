@@ -12,7 +12,8 @@ struct key_queue {
     struct chain members;
     uint64_t hash;
     size_t key_size;
-    bool is_marked; /* Free for the index's user. */
+    uint32_t tallies[2]; /* These and the mark are free for the index's user. */
+    bool is_marked;
     char key[];
 };
 

@@ -8,11 +8,15 @@
 #include "server/commands/call.h"
 #include "server/shard/timers.h"
 
+enum waiter_kind { ANY_WAITER, WAITER_MINDING_LOSS, WAITER_KINDS };
+
 struct waiters {
     struct chain signalled; /* Awaited keys that the current unit has changed. */
     struct timers timeouts;
-    size_t minding_loss;  /* Waiters that also wake for a key that is gone. */
-    struct counter count; /* Any thread may read it. */
+
+    /* Any thread may read these. */
+    struct counter count;
+    struct counter key_counts[WAITER_KINDS]; /* Keys that have waiters of each kind. */
 };
 
 void waiters_init(struct waiters *waiters);

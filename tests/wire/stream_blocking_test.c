@@ -166,3 +166,22 @@ WIRE_TEST(stream_blocking, destroying_a_group_fails_its_consumers_and_no_others)
     expect(admin, "XADD feed 1 n 1", "\"1-0\"");
     expect_reply(other, "[[\"feed\", [[\"1-0\", [\"n\", \"1\"]]]]]");
 }
+
+WIRE_TEST(stream_blocking, info_counts_awaited_keys_and_those_whose_loss_would_wake_someone)
+{
+    struct server *server = server_start(NULL);
+    struct client *admin = client_connect(server), *reader = client_connect(server), *consumer = client_connect(server);
+
+    expect(admin, "XGROUP CREATE feed g $ MKSTREAM", "+OK");
+    tell(reader, "XREAD BLOCK 0 STREAMS feed feed {feed}:other $ $ $");
+    tell(consumer, "XREADGROUP GROUP g c BLOCK 0 STREAMS feed >");
+    WAIT_UNTIL(info_number(admin, "total_blocking_keys") == 2);
+    WAIT_UNTIL(info_number(admin, "total_blocking_keys_on_nokey") == 1);
+
+    expect(admin, "DEL feed", ":1");
+    expect_reply(consumer, "-NOGROUP ...");
+    cr_assert_eq(info_number(admin, "total_blocking_keys_on_nokey"), 0);
+    cr_assert_eq(info_number(admin, "total_blocking_keys"), 2);
+    client_close(reader);
+    WAIT_UNTIL(info_number(admin, "total_blocking_keys") == 0);
+}
