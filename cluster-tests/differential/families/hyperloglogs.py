@@ -2,7 +2,8 @@
 from differential.draw import key_name
 from differential.family import Family
 
-family = Family(settings={"hll-sparse-max-bytes": 1500})
+# Other families would corrupt the strings, and a PFADD that then fails leaves Redis's half changed and slotd's intact.
+family = Family(settings={"hll-sparse-max-bytes": 1500}, shares_keys=False)
 
 STALE_HEADER = b"HYLL\1" + b"\0" * 10 + b"\x80"
 
@@ -52,7 +53,8 @@ def crowded(draw):
 @family.command(weight=0.3)
 def corrupt(draw):
     key = key_name(draw.tag, draw.family, 9)
-    yield ["SET", key, STALE_HEADER[:draw.pick(15, 16, 16, 16)] + draw.randbytes(draw.between(0, 9)) + b"\0"]
+    string = STALE_HEADER[:draw.pick(4, 16, 16, 16)] + draw.randbytes(draw.between(0, 9)) + b"\0"
+    yield [draw.pick("SET", "SET", "SET", "RPUSH"), key, string]
     yield draw.pick(["PFCOUNT", key], ["PFCOUNT", key, draw.key()], ["PFMERGE", draw.key(), key],
                     ["PFDEBUG", "DECODE", key], ["PFDEBUG", "TODENSE", key], ["PFADD", key, draw.value()])
     yield ["DEL", key]

@@ -53,7 +53,8 @@ def lpos(draw):
 
 @family.command(weight=6)
 def edit(draw):
-    return draw.pick(["LSET", draw.key(), index(draw), element(draw)],
+    # In a small list, Redis cuts LSET's index to 32 bits and overwrites some other element.
+    return draw.pick(["LSET", draw.key(), draw.integer(-25, 25, extremes=False), element(draw)],
                      ["LINSERT", draw.key(), draw.pick("BEFORE", "after"), element(draw), element(draw)],
                      ["LREM", draw.key(), draw.integer(-3, 3), element(draw)])
 
