@@ -3,6 +3,7 @@
 #include "net/log.h"
 #include "net/real.h"
 #include "scripting/convert.h"
+#include "scripting/debugger/debugger.h"
 #include "scripting/digest.h"
 #include "scripting/errors.h"
 #include "scripting/state.h"
@@ -63,6 +64,8 @@ static bool run_command(lua_State *lua)
         return false;
     }
     const char *reply = host->call(host, words.argv, words.argc);
+    struct debugger *debugger = engine_of(lua)->debugger;
+    if (UNLIKELY(debugger)) debugger_on_command(debugger, words.argv, words.argc, reply);
     push_reply(lua, reply);
     return *reply != '-';
 }
@@ -181,15 +184,6 @@ static int redis_log(lua_State *lua)
     return 0;
 }
 
-/* Outside the debugger, these two do nothing. */
-static int redis_breakpoint(lua_State *lua)
-{
-    lua_pushboolean(lua, false);
-    return 1;
-}
-
-static int redis_debug(UNUSED lua_State *lua) { return 0; }
-
 static void set_number(lua_State *lua, const char *name, int value)
 {
     lua_pushnumber(lua, value);
@@ -213,9 +207,9 @@ void push_redis_table(lua_State *lua, enum engine_kind kind)
 {
     static const luaL_Reg functions[] = {
         {"acl_check_cmd", redis_acl_check_cmd},
-        {"breakpoint", redis_breakpoint},
+        {"breakpoint", debugger_breakpoint},
         {"call", redis_call},
-        {"debug", redis_debug},
+        {"debug", debugger_debug},
         {"error_reply", redis_error_reply},
         {"pcall", redis_pcall},
         {"set_repl", redis_set_repl},

@@ -20,6 +20,8 @@ struct engine {
     struct library_draft *draft; /* Set while a library registers its functions. */
     const char *stop_error;      /* Once set, every instruction raises it. */
 
+    struct debugger *debugger; /* Usually NULL. */
+
     /* The last error. */
     struct script_failure failure;
     struct buffer error_text, error_place;

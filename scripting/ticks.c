@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "net/log.h"
+#include "scripting/debugger/debugger.h"
 #include "scripting/dialect/wrap.h"
 #include "scripting/errors.h"
 #include "scripting/state.h"
@@ -28,11 +29,19 @@ static _Thread_local struct {
     timer_t timer;
 } ticker;
 
-static void on_instruction(lua_State *lua, UNUSED lua_Debug *activation) { ticks_poll(lua); }
+static void on_instruction(lua_State *lua, lua_Debug *activation)
+{
+    if (activation->event == LUA_HOOKLINE)
+        debugger_on_line(engine_of(lua)->debugger, lua, activation);
+    else
+        ticks_poll(lua);
+}
 
 static void hook_every(lua_State *lua, int instructions)
 {
-    lua_sethook(lua, on_instruction, instructions ? LUA_MASKCOUNT : 0, instructions);
+    int mask = (instructions ? LUA_MASKCOUNT : 0) | (engine_of(lua)->debugger ? LUA_MASKLINE : 0);
+
+    lua_sethook(lua, on_instruction, mask, instructions);
 }
 
 static void arm_timer(void)
@@ -80,12 +89,17 @@ lua_State *ticks_begin(lua_State *lua)
 {
     lua_State *outer = ticker.running;
 
-    if (MAIN_STATE_POLLS && lua) hook_every(lua, POLLING_INSTRUCTIONS);
+    if (lua && (MAIN_STATE_POLLS || engine_of(lua)->debugger)) hook_every(lua, POLLING_INSTRUCTIONS);
     set_running(lua);
     return outer;
 }
 
 void ticks_end(lua_State *outer) { set_running(outer); }
+
+void ticks_leave_thread(void)
+{
+    if (ticker.has_timer) timer_delete(ticker.timer);
+}
 
 void ticks_poll(lua_State *lua)
 {
@@ -93,6 +107,7 @@ void ticks_poll(lua_State *lua)
 
     if (ticker.due && engine->host && !engine->stop_error) {
         engine->stop_error = engine->host->tick(engine->host);
+        if (engine->debugger && !engine->stop_error) engine->stop_error = debugger_on_tick(engine->debugger);
         ticker.due = false;
     }
     if (engine->stop_error) {

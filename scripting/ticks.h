@@ -13,5 +13,8 @@
 lua_State *ticks_begin(lua_State *lua);
 void ticks_end(lua_State *outer);
 
+/* For a thread that is about to end. */
+void ticks_leave_thread(void);
+
 /* For C code that may run long. Raises an error if the script must stop. */
 void ticks_poll(lua_State *lua);

@@ -13,10 +13,8 @@ static void await_workers(struct node *node)
     for (unsigned reported = 0; reported < node->worker_count;) reported += sem_wait(&node->worker_reports) == 0;
 }
 
-struct node *node_start(struct settings *settings)
+void node_init(struct node *node, struct settings *settings)
 {
-    struct node *node = mem_zalloc_isolated(sizeof *node);
-
     node->settings = settings;
     node->is_clustered = settings->cluster_enabled != CLUSTER_NO;
     node->database_count = node->is_clustered ? 1 : (int)settings->databases;
@@ -28,11 +26,24 @@ struct node *node_start(struct settings *settings)
     node->scripts = scripts_create(node->map.shard_count);
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
+    for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
+    for (unsigned i = 0; i < node->worker_count; i++) node->workers[i] = worker_create(node, i);
+}
+
+void node_free(struct node *node)
+{
+    for (unsigned i = 0; i < node->worker_count; i++) mem_free(node->workers[i]);
+    for (unsigned i = 0; i < node->map.shard_count; i++) shard_destroy(node->shards[i]);
+    mem_free(node->scripts);
+}
+
+struct node *node_start(struct settings *settings)
+{
+    struct node *node = mem_zalloc_isolated(sizeof *node);
 
     commands_index();
     janitor_start();
-    for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
-    for (unsigned i = 0; i < node->worker_count; i++) node->workers[i] = worker_create(node, i);
+    node_init(node, settings);
     for (unsigned i = 0; i < node->worker_count; i++) worker_start(node->workers[i]);
     await_workers(node);
     return node;

@@ -39,6 +39,11 @@ struct node {
     _Alignas(CACHE_LINE) struct registry clients;
 };
 
+/* Sets up a zeroed node in memory alone, with no thread, file or socket: the debugger makes scratch nodes this way. */
+void node_init(struct node *node, struct settings *settings);
+/* For a node that was never started. */
+void node_free(struct node *node);
+
 /* Creates the shards and starts the workers. */
 struct node *node_start(struct settings *settings);
 

@@ -8,7 +8,7 @@
 #include "scripting/dialect/internals.h"
 
 /* In 5.1 a variadic function has a local `arg`: a table of its extra arguments, or nil if the body uses `...`.
- * A script's own `_ENV` is renamed, so this one is sure to hold the globals. */
+ * A script's own `_ENV` is renamed, so this one is sure to hold the globals. The sandbox relies on that too. */
 #define ARG_TABLE "local arg={n=_ENV.select('#',...),...};"
 #define ARG_NIL "local arg;"
 

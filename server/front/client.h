@@ -17,6 +17,8 @@ struct client_view {
     struct counter watch_count, input_size, output_size, command_count;
 };
 
+enum debug_mode { DEBUG_OFF, DEBUG_ON_SCRATCH, DEBUG_SYNC };
+
 struct client {
     /* Constant. */
     uint64_t id;
@@ -39,6 +41,7 @@ struct client {
     int database_index;
     enum resp_version version;
     unsigned call_flags; /* Given to each of its calls. */
+    enum debug_mode debug_mode;
 
     /* Belongs to the shard that it is blocked on; others may only compare it with NULL. */
     struct waiter *_Atomic waiter;

@@ -20,11 +20,13 @@ struct connection {
     struct watching watching;
     struct output pushes; /* Messages that wait for the window's replies. */
     const struct command *last_command;
+    struct debug_session *debug_session;
 
     struct link ready_link, unflushed_link;
     bool is_ready, is_unflushed;
     int blocked_slot;
     bool is_blocked;
+    bool awaits_debugger;
     bool was_woken;   /* The wake overtook the rest of the window that blocked. */
     bool is_finished; /* It runs no more requests, and closes when its replies have left. */
     bool is_killed;   /* It does not wait for that. */

@@ -2,6 +2,7 @@
 
 #include "net/log.h"
 #include "server/commands/reply.h"
+#include "server/debugger/session.h"
 #include "server/front/connection.h"
 #include "server/shard/execute.h"
 #include "server/worker.h"
@@ -68,13 +69,18 @@ static const char *busy_refusal(const struct node *node, const struct command *c
     return is_affected ? node->busy_error : NULL;
 }
 
+static inline bool is_to_be_debugged(const struct connection *connection, const struct command *command)
+{
+    return UNLIKELY(connection->client.debug_mode != DEBUG_OFF) && command->flags & CMD_RUNS_SCRIPT;
+}
+
 /* Why a well-formed request cannot run just now, or NULL. */
 static inline const char *refusal(const struct connection *connection, const struct command *command,
                                   struct route route)
 {
     const struct node *node = connection->client.worker->node;
 
-    if (connection->transaction.is_open && command->flags & CMD_NO_MULTI)
+    if (connection->transaction.is_open && (command->flags & CMD_NO_MULTI || is_to_be_debugged(connection, command)))
         return "ERR Command not allowed inside a transaction";
     if (UNLIKELY(!cluster_is_up(&node->cluster)) && route.slot != NO_SLOT && route.scope != SCOPE_SHARD)
         return cluster_owns(&node->cluster, route.slot) ? "CLUSTERDOWN The cluster is down"
@@ -97,6 +103,10 @@ static inline bool dispatch(struct connection *connection, struct request reques
     const struct command *command = request.command;
     struct route route;
 
+    if (UNLIKELY(connection->debug_session)) {
+        debug_session_command(connection->debug_session, &request);
+        return true;
+    }
     if (UNLIKELY(!command || !command_accepts(command, request.argc))) {
         refuse(connection, &request, NULL);
         return true;
@@ -109,6 +119,10 @@ static inline bool dispatch(struct connection *connection, struct request reques
         refuse(connection, &request, error);
     } else if (connection->transaction.is_open && !(command->flags & CMD_NEVER_QUEUED)) {
         if ((error = transaction_queue(connection, &request, route))) refuse(connection, &request, error);
+    } else if (is_to_be_debugged(connection, command)) {
+        if (connection->window.first) return false;
+        struct call call = local_call(connection, &request);
+        debug_session_start(&call);
     } else if (connection->window.first && needs_empty_window(connection, command, route)) {
         return false;
     } else if (route.scope == SCOPE_SLOT || route.scope == SCOPE_SHARD) {

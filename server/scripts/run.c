@@ -2,6 +2,7 @@
 
 #include "net/memory.h"
 #include "server/commands/reply.h"
+#include "server/debugger/scratch.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/execute.h"
 #include "server/shard/stall.h"
@@ -32,6 +33,7 @@ static const char *judge_place(struct run *run, struct call *call)
         return ERR_CROSSSLOT;
 
     bool has_keys = route.scope == SCOPE_SLOT && route.slot != NO_SLOT;
+    if (!has_keys && call->shard->fetch_missing) return scratch_refusal(call->command);
     if (has_keys && run->slot == NO_SLOT) run->slot = route.slot;
     if (has_keys && route.slot != run->slot && !(run->flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS))
         return "CROSSSLOT Script attempted to access keys that do not hash to the same slot";
@@ -107,6 +109,8 @@ static const char *host_tick(struct script_host *host)
     struct long_run *visible = &run_of(host)->visible;
     const struct call *call = visible->call;
 
+    if (call->shard->fetch_missing) return NULL; /* Nobody waits for a scratch shard. */
+
     /* Ticks do not restart with each script, so the first one may find a script that has only just begun. */
     if (!visible->since_us)
         long_runs_add(&call->node->scripts->long_runs, visible);
@@ -139,9 +143,25 @@ static void reply_failure(struct call *call, struct script_failure failure)
     call->failed = true;
 }
 
+bool parse_key_count(struct call *call, const char *if_not_a_number, int *key_count)
+{
+    int64_t count;
+
+    if (!bytes_to_i64(call->argv[SCRIPT_KEY_COUNT_AT], &count)) return reply_error(call, if_not_a_number);
+    if (count > call->argc - SCRIPT_KEYS_AT)
+        return reply_error(call, "ERR Number of keys can't be greater than number of args");
+    if (count < 0) return reply_error(call, "ERR Number of keys can't be negative");
+    *key_count = (int)count;
+    return true;
+}
+
 void script_run(struct call *call, struct runnable runnable, int key_count)
 {
-    struct interpreter *interpreter = call_interpreter(call);
+    script_run_in(call_interpreter(call), call, runnable, key_count);
+}
+
+void script_run_in(struct interpreter *interpreter, struct call *call, struct runnable runnable, int key_count)
+{
     struct run run = {
         .host = {host_call, host_check, host_tick, RESP2, EFFECTS_TO_ALL},
         .visible = {.call = call, .kind = runnable.kind, .name = runnable.name},

@@ -20,5 +20,12 @@ struct runnable {
     unsigned flags;
 };
 
+struct interpreter;
+
+/* Returns false after sending an error. */
+bool parse_key_count(struct call *call, const char *if_not_a_number, int *key_count);
+
 /* Sends the reply. */
 void script_run(struct call *call, struct runnable runnable, int key_count);
+/* The same for a routine in another interpreter than the shard's. */
+void script_run_in(struct interpreter *interpreter, struct call *call, struct runnable runnable, int key_count);

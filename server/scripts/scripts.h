@@ -15,6 +15,7 @@ struct scripts {
     struct script_cache cache;
     struct functions functions;
     struct long_runs long_runs;
+    _Atomic int scratch_session_count; /* Of the debugger. */
 
     /* Checks the syntax for SCRIPT LOAD, which holds no shard. */
     pthread_mutex_t checker_lock;

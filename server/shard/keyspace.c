@@ -129,11 +129,15 @@ static void free_contents(struct keyspace *keyspace, void (*release)(void *entry
     timers_clear(&keyspace->timers);
 }
 
-static void free_detached(void *detached)
+void keyspace_free(struct keyspace *keyspace)
 {
-    struct keyspace *keyspace = detached;
     free_contents(keyspace, free_entry);
     mem_free(keyspace->tables);
+}
+
+static void free_detached(void *keyspace)
+{
+    keyspace_free(keyspace);
     mem_free(keyspace);
 }
 

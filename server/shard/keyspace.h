@@ -21,6 +21,7 @@ struct keyspace {
 
 /* `slot_count` is SLOT_COUNT, or 1 without clustering. */
 void keyspace_init(struct keyspace *keyspace, struct shard_map map, size_t slot_count);
+void keyspace_free(struct keyspace *keyspace);
 
 static inline struct table *keyspace_table(const struct keyspace *keyspace, int slot)
 {

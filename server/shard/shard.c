@@ -30,6 +30,13 @@ struct shard *shard_create(struct node *node, unsigned index)
     return shard;
 }
 
+void shard_destroy(struct shard *shard)
+{
+    for (int i = 0; i < shard->node->database_count; i++) keyspace_free(&shard->databases[i].keyspace);
+    mem_free(shard->databases);
+    mem_free(shard);
+}
+
 void shards_hand_over(struct node *node, uint64_t shards, struct mail_list *lists)
 {
     FOR_EACH_BIT(i, shards) pthread_mutex_lock(&node->shards[i]->lock);

@@ -29,6 +29,7 @@ struct shard {
     _Alignas(CACHE_LINE) struct node *node;
     unsigned index; /* Also its home worker's, and its first slot. */
     struct database *databases;
+    struct entry *(*fetch_missing)(struct call *call, struct bytes key); /* Only on the debugger's scratch shard. */
 
     _Alignas(CACHE_LINE) struct mail_list backlog; /* Batches taken from the inbox and not yet begun. */
     struct waiters waiters;
@@ -39,6 +40,8 @@ struct shard {
 };
 
 struct shard *shard_create(struct node *node, unsigned index);
+/* For a shard that has had no watchers or waiters. */
+void shard_destroy(struct shard *shard);
 
 /* Appends `lists[i]` to the inbox of each shard i in `shards`, as one step: all shards see all hand-overs in one
  * order. The caller must then visit each shard, or ask a worker to. */

@@ -3,18 +3,6 @@
 #include "server/scripts/run.h"
 #include "server/scripts/scripts.h"
 
-static bool parse_key_count(struct call *call, const char *if_not_a_number, int *key_count)
-{
-    int64_t count;
-
-    if (!bytes_to_i64(call->argv[SCRIPT_KEY_COUNT_AT], &count)) return reply_error(call, if_not_a_number);
-    if (count > call->argc - SCRIPT_KEYS_AT)
-        return reply_error(call, "ERR Number of keys can't be greater than number of args");
-    if (count < 0) return reply_error(call, "ERR Number of keys can't be negative");
-    *key_count = (int)count;
-    return true;
-}
-
 static void evaluate(struct call *call, const struct compiled *prepare(struct call *, struct bytes))
 {
     const struct compiled *compiled;
