@@ -109,7 +109,7 @@ struct key_spec {
 struct route {
     enum command_scope scope;
     int slot;            /* NO_SLOT if any will do. */
-    bool is_provisional; /* The connection's earlier commands may change it: wait for them, then ask again. */
+    bool is_provisional; /* Depends on the connection's other commands, so it runs in a window of its own. */
 };
 
 struct command_docs {

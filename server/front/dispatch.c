@@ -127,7 +127,7 @@ static inline bool dispatch(struct connection *connection, struct request reques
         return false;
     } else if (route.scope == SCOPE_SLOT || route.scope == SCOPE_SHARD) {
         window_add(connection, OP_COMMAND, route.slot)->first.request = request;
-        connection->window.is_sealed = command->flags & CMD_BLOCKING;
+        connection->window.is_sealed = command->flags & CMD_BLOCKING || route.is_provisional;
     } else if (route.scope == SCOPE_NODE) {
         window_add_job(connection, OP_COMMAND, route.slot)->first.request = request;
     } else {
