@@ -51,9 +51,9 @@ static void fetch(struct probes *probes)
     }
     for (struct probe *probe = probes->items; probe < end; probe++) {
         if (!probe->entry || !probe->entry->has_word) continue;
-        const char *object = *(const char *const *)entry_object(probe->entry);
+        uintptr_t object = load_u64(entry_object(probe->entry)); /* A small value may lie in the word itself. */
         for (size_t offset = 0; object && offset < OBJECT_BYTES; offset += CACHE_LINE)
-            __builtin_prefetch(object + offset);
+            __builtin_prefetch((const void *)(object + offset)); // NOLINT(*-int-to-ptr)
     }
 }
 
