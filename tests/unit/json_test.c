@@ -46,6 +46,22 @@ Test(json, writes_what_it_read_in_one_spelling)
     }
 }
 
+Test(json, escapes_a_byte_wherever_it_stands)
+{
+    for (size_t size = 1; size < 20; size++) {
+        for (size_t at = 0; at < size; at++) {
+            struct buffer text = {0};
+
+            buffer_printf(&text, "\"%*s\\%c%*s\"", (int)at, "", "n\"\\"[at % 3], (int)(size - at - 1), "");
+            buffer_append_char(&text, '\0');
+            struct json value = parsed(text.data);
+            expect_text(value, bytes_of(text.data));
+            json_free(value);
+            buffer_free(&text);
+        }
+    }
+}
+
 Test(json, refuses_what_is_not_json)
 {
     static const char *const cases[] = {

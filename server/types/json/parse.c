@@ -32,7 +32,7 @@ static bool take(struct parser *parser, char wanted)
     return true;
 }
 
-static int peek_token(struct parser *parser)
+static inline int peek_token(struct parser *parser)
 {
     int next;
     while ((next = peek(parser)) <= ' ' && (next == ' ' || next == '\n' || next == '\t' || next == '\r')) parser->at++;
@@ -225,7 +225,7 @@ static bool parse_child(struct parser *parser)
     struct json child;
 
     if (!parse_value(parser, &child)) return false;
-    buffer_append(&parser->pending, (struct bytes){(const char *)&child, sizeof child});
+    buffer_commit(&parser->pending, mempcpy(buffer_reserve(&parser->pending, sizeof child), &child, sizeof child));
     return true;
 }
 

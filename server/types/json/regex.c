@@ -28,7 +28,6 @@ struct regex_cache {
     pcre2_match_data *result;
     size_t compiled;
     struct regex regexes[CACHED_MAX];
-    int workspace[WORKSPACE_INTS];
 };
 
 static void *allocate(size_t size, UNUSED void *context) { return mem_alloc(size); }
@@ -81,7 +80,7 @@ static struct regex_cache *cache_create(void)
 void regex_cache_free(struct regex_cache *cache)
 {
     if (!cache) return;
-    for (size_t i = 0; i < CACHED_MAX; i++) {
+    for (size_t i = 0; i < MIN(cache->compiled, CACHED_MAX); i++) {
         pcre2_code_free(cache->regexes[i].code);
         buffer_free(&cache->regexes[i].pattern);
     }
@@ -128,11 +127,12 @@ bool regex_matches(struct regex_cache **cache_link, struct bytes pattern, struct
     const pcre2_code *code = compile(cache, pattern, whole, meter);
     if (!code) return false;
 
+    int workspace[WORKSPACE_INTS];
     struct attempt attempt = {.meter = meter, .pattern = pattern};
     pcre2_pattern_info(code, PCRE2_INFO_MAXLOOKBEHIND, &attempt.lookbehind);
     pcre2_set_callout(cache->matcher, charge_step, &attempt);
     int outcome = pcre2_dfa_match(code, (PCRE2_SPTR)text.data, text.size, 0, whole ? 0 : PCRE2_DFA_SHORTEST,
-                                  cache->result, cache->matcher, cache->workspace, WORKSPACE_INTS);
+                                  cache->result, cache->matcher, workspace, WORKSPACE_INTS);
     if (outcome == PCRE2_ERROR_DFA_WSSIZE || outcome == PCRE2_ERROR_DEPTHLIMIT || outcome == PCRE2_ERROR_MATCHLIMIT ||
         outcome == PCRE2_ERROR_HEAPLIMIT)
         meter_exhaust(meter);

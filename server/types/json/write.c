@@ -18,7 +18,7 @@ static void write_escape(struct buffer *to, char character)
         buffer_printf(to, "\\u%04x", character);
 }
 
-static void write_string(struct buffer *to, struct bytes text)
+static void write_escaped_string(struct buffer *to, struct bytes text)
 {
     const char *at = text.data, *end = at + text.size;
 
@@ -31,6 +31,19 @@ static void write_string(struct buffer *to, struct bytes text)
         at = stop + 1;
     }
     buffer_append_char(to, '"');
+}
+
+static void write_string(struct buffer *to, struct bytes text)
+{
+    if (UNLIKELY(!is_plain_text(text))) {
+        write_escaped_string(to, text);
+        return;
+    }
+    char *at = buffer_reserve(to, text.size + 2);
+    *at++ = '"';
+    at = bytes_copy(at, text);
+    *at++ = '"';
+    buffer_commit(to, at);
 }
 
 /* Writes the digits in [from, to), where all that lie outside the given ones are zeros. */
