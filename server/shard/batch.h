@@ -30,6 +30,7 @@ struct op {
 struct batch {
     struct mail mail; /* Also the link in a shard's inbox. */
     struct job *job;  /* If set, the batch only marks the job's place in the inbox. */
+    void (*run)(struct batch *batch, struct call *call); /* If set, the batch is an errand, without operations. */
     struct client *client;
     struct op *first, *last;
     size_t op_count;

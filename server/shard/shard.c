@@ -108,6 +108,12 @@ static void run_chores(struct call *call)
     mail_list_take(&call->worker->outbox, &call->worker->batch_outbox);
 }
 
+static void run_errand(const struct call *base, struct batch *batch)
+{
+    struct call call = call_on_shard(base->shard, base->worker);
+    batch->run(batch, &call);
+}
+
 /* Runs batches up to the first job's place, and returns that, if there is one. */
 static struct batch *run_backlog(struct call *base)
 {
@@ -117,6 +123,7 @@ static struct batch *run_backlog(struct call *base)
     struct batch *batch;
 
     while ((batch = batch_of(mail_list_pop(&shard->backlog))) && !batch->job) {
+        if (UNLIKELY(batch->run)) run_errand(base, batch);
         for (struct op *op = batch->first; op; op = op->next, prefetched--) {
             if (!prefetched) prefetched = prefetch_ahead(shard, op);
             op_run(base, batch, op);

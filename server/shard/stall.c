@@ -41,7 +41,7 @@ static void answer_inbox(struct shard *shard, struct worker *worker, const char 
     for (struct batch *batch; (batch = batch_of(mail_list_pop(&shard->backlog)));) {
         if (batch->job)
             job_decline(batch);
-        else if (error)
+        else if (error && !batch->run)
             refuse_batch(shard, worker, batch, error);
         else
             mail_list_append(&kept, &batch->mail);

@@ -1,0 +1,87 @@
+#include "server/shard/errand.h"
+
+#include "server/node.h"
+#include "server/shard/shard.h"
+#include "server/worker.h"
+
+enum { ERRANDS_PER_SHARD = 4 };
+
+static void take(sem_t *semaphore)
+{
+    while (sem_wait(semaphore)) continue;
+}
+
+void errand_line_init(struct errand_line *line, struct node *node)
+{
+    line->node = node;
+    line->length = ERRANDS_PER_SHARD * node->map.shard_count;
+    sem_init(&line->room, 0, line->length);
+}
+
+static void run_errand(struct batch *batch, struct call *call)
+{
+    struct errand *errand = CONTAINER_OF(batch, struct errand, batch);
+    errand->run(errand, call);
+}
+
+static void finish_errand(struct mail *mail)
+{
+    struct errand *errand = CONTAINER_OF(batch_of(mail), struct errand, batch);
+    struct errand_line *line = errand->line;
+
+    errand->done(errand);
+    sem_post(&line->room);
+}
+
+void errand_submit(struct errand_line *line, unsigned shard, struct errand *errand)
+{
+    struct worker *home = line->node->workers[shard];
+    struct mail_list lists[THREADS_MAX];
+
+    take(&line->room);
+    errand->line = line;
+    errand->batch = (struct batch){.mail = {.to = home, .deliver = finish_errand}, .run = run_errand};
+    lists[shard] = (struct mail_list){&errand->batch.mail, &errand->batch.mail};
+    shards_hand_over(line->node, 1ULL << shard, lists);
+    worker_ask_visits(home, 1ULL << shard);
+}
+
+void errand_line_drain(struct errand_line *line)
+{
+    for (unsigned i = 0; i < line->length; i++) take(&line->room);
+    for (unsigned i = 0; i < line->length; i++) sem_post(&line->room);
+}
+
+struct node_errand {
+    struct mail mail;
+    struct job job;
+    void (*run)(struct call *call, void *context);
+    void *context;
+    sem_t done;
+};
+
+static void report_done(struct mail *mail) { sem_post(&CONTAINER_OF(mail, struct node_errand, mail)->done); }
+
+static void run_job(struct job *job, struct call *call)
+{
+    struct node_errand *errand = CONTAINER_OF(job, struct node_errand, job);
+
+    errand->run(call, errand->context);
+    errand->mail.deliver = report_done;
+    worker_send(call->worker, &errand->mail);
+}
+
+static void submit_job(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct node_errand, mail)->job); }
+
+void errand_run_node_wide(struct node *node, void (*run)(struct call *call, void *context), void *context)
+{
+    struct node_errand errand = {.mail = {.to = node->workers[0], .deliver = submit_job},
+                                 .job = {.run = run_job},
+                                 .run = run,
+                                 .context = context};
+
+    sem_init(&errand.done, 0, 0);
+    mail_post(&errand.mail);
+    take(&errand.done);
+    sem_destroy(&errand.done);
+}
