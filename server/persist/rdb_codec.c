@@ -6,12 +6,9 @@
 
 #include "net/number.h"
 
-/* The first byte of a length: two bits of form, and six of value or detail. */
-enum { FORM_MASK = 0xc0, FORM_6_BITS = 0x00, FORM_14_BITS = 0x40, FORM_ENCODED = 0xc0 };
-enum { LENGTH_32_BITS = 0x80, LENGTH_64_BITS = 0x81 };
-enum { STRING_INT8 = FORM_ENCODED, STRING_INT16, STRING_INT32, STRING_LZF };
+enum { STRING_INT8 = RDB_FORM_ENCODED, STRING_INT16, STRING_INT32, STRING_LZF };
 
-enum { VERSION_SIZE = 2, CHECKSUM_SIZE = 8 };
+enum { VERSION_SIZE = 2 };
 enum { LZF_RATIO_MAX = 88 }; /* Three bytes stand for at most 264. */
 
 uint64_t rdb_checksum(uint64_t so_far, struct bytes bytes)
@@ -19,113 +16,51 @@ uint64_t rdb_checksum(uint64_t so_far, struct bytes bytes)
     return ~crc64_jones_refl(~so_far, (const unsigned char *)bytes.data, bytes.size);
 }
 
-static void write_big_endian(struct buffer *buffer, uint64_t value, size_t size)
+void rdb_seal_payload_as(struct buffer *buffer, unsigned version)
 {
-    while (size--) buffer_append_char(buffer, (char)(value >> 8 * size));
-}
-
-static void write_little_endian(struct buffer *buffer, uint64_t value, size_t size)
-{
-    for (; size--; value >>= 8) buffer_append_char(buffer, (char)value);
-}
-
-static uint64_t big_endian(struct bytes bytes)
-{
-    uint64_t value = 0;
-
-    for (size_t i = 0; i < bytes.size; i++) value = value << 8 | (uint8_t)bytes.data[i];
-    return value;
-}
-
-static uint64_t little_endian(struct bytes bytes)
-{
-    uint64_t value = 0;
-
-    for (size_t i = bytes.size; i--;) value = value << 8 | (uint8_t)bytes.data[i];
-    return value;
-}
-
-void rdb_write_length(struct buffer *buffer, uint64_t length)
-{
-    if (length < 1 << 6) {
-        write_big_endian(buffer, length, 1);
-    } else if (length < 1 << 14) {
-        write_big_endian(buffer, FORM_14_BITS << 8 | length, 2);
-    } else {
-        write_big_endian(buffer, length <= UINT32_MAX ? LENGTH_32_BITS : LENGTH_64_BITS, 1);
-        write_big_endian(buffer, length, length <= UINT32_MAX ? 4 : 8);
-    }
-}
-
-void rdb_write_string(struct buffer *buffer, struct bytes string)
-{
-    rdb_write_length(buffer, string.size);
-    buffer_append(buffer, string);
-}
-
-void rdb_seal_payload(struct buffer *buffer)
-{
-    write_little_endian(buffer, RDB_VERSION_WRITTEN, VERSION_SIZE);
-    write_little_endian(buffer, rdb_checksum(0, buffer_bytes(buffer)), CHECKSUM_SIZE);
+    rdb_write_fixed(buffer, version, VERSION_SIZE);
+    rdb_write_fixed(buffer, rdb_checksum(0, buffer_bytes(buffer)), RDB_CHECKSUM_SIZE);
 }
 
 bool rdb_open_payload(struct bytes payload, struct bytes *content, unsigned *version)
 {
-    if (payload.size < VERSION_SIZE + CHECKSUM_SIZE) return false;
+    struct bytes rest = payload;
+    uint64_t stamp, checksum;
 
-    struct bytes summed = bytes_slice(payload, 0, payload.size - CHECKSUM_SIZE);
-    uint64_t checksum = little_endian(bytes_slice(payload, summed.size, payload.size));
-    *content = bytes_slice(summed, 0, summed.size - VERSION_SIZE);
-    *version = (unsigned)little_endian(bytes_slice(summed, content->size, summed.size));
+    /* The size of a payload that is too short wraps around, and is refused. */
+    if (!rdb_read_bytes(&rest, payload.size - VERSION_SIZE - RDB_CHECKSUM_SIZE, content) ||
+        !rdb_read_fixed(&rest, VERSION_SIZE, &stamp) || !rdb_read_fixed(&rest, RDB_CHECKSUM_SIZE, &checksum))
+        return false;
+    *version = (unsigned)stamp;
 
     /* A checksum of zero says that none was computed. */
     return (*version <= RDB_VERSION_NEWEST_REDIS || *version == RDB_VERSION_VALKEY) &&
-           (!checksum || checksum == rdb_checksum(0, summed));
-}
-
-bool rdb_read_bytes(struct bytes *input, size_t size, struct bytes *bytes)
-{
-    if (size > input->size) return false;
-    *bytes = bytes_slice(*input, 0, size);
-    *input = bytes_slice(*input, size, input->size);
-    return true;
-}
-
-bool rdb_read_byte(struct bytes *input, uint8_t *byte)
-{
-    struct bytes bytes;
-
-    if (!rdb_read_bytes(input, 1, &bytes)) return false;
-    *byte = (uint8_t)bytes.data[0];
-    return true;
-}
-
-static bool read_length_after(struct bytes *input, uint8_t first, uint64_t *length)
-{
-    int form = first & FORM_MASK;
-    bool is_short = form == FORM_6_BITS || form == FORM_14_BITS;
-    size_t rest_size = is_short ? form == FORM_14_BITS : first == LENGTH_32_BITS ? 4 : 8;
-    struct bytes rest;
-
-    if ((!is_short && first > LENGTH_64_BITS) || !rdb_read_bytes(input, rest_size, &rest)) return false;
-    *length = big_endian(rest) | (is_short ? (uint64_t)(first & ~FORM_MASK) << 8 * rest_size : 0);
-    return true;
+           (!checksum || checksum == rdb_checksum(0, bytes_slice(payload, 0, content->size + VERSION_SIZE)));
 }
 
 bool rdb_read_length(struct bytes *input, uint64_t *length)
 {
+    struct bytes rest;
     uint8_t first;
 
-    return rdb_read_byte(input, &first) && read_length_after(input, first, length);
+    if (!rdb_read_byte(input, &first) || first > RDB_FORM_64_BITS) return false;
+
+    bool is_short = first < RDB_FORM_32_BITS;
+    size_t rest_size = is_short ? first >= RDB_FORM_14_BITS : first == RDB_FORM_32_BITS ? 4 : 8;
+    if (!rdb_read_bytes(input, rest_size, &rest)) return false;
+
+    uint64_t value = is_short ? first & ~RDB_FORM_14_BITS : 0;
+    for (size_t i = 0; i < rest.size; i++) value = value << 8 | (uint8_t)rest.data[i];
+    *length = value;
+    return true;
 }
 
 static bool decode_integer(struct bytes *input, size_t size, struct buffer *text)
 {
-    struct bytes bytes;
-    size_t unused_bits = 64 - 8 * size;
+    int64_t value;
 
-    if (!rdb_read_bytes(input, size, &bytes)) return false;
-    buffer_append(text, I64_BYTES((int64_t)(little_endian(bytes) << unused_bits) >> unused_bits));
+    if (!rdb_read_signed(input, size, &value)) return false;
+    if (text) buffer_commit(text, write_i64(buffer_reserve(text, INTEGER_TEXT_MAX), value));
     return true;
 }
 
@@ -137,21 +72,22 @@ static bool decode_lzf(struct bytes *input, struct buffer *text)
     if (!rdb_read_length(input, &packed_size) || !rdb_read_length(input, &size)) return false;
     if (!rdb_read_bytes(input, packed_size, &packed)) return false;
     if (!size || size > packed.size * LZF_RATIO_MAX || MAX(size, packed_size) > UINT_MAX) return false;
+    if (!text) return true;
     text->size = lzf_decompress(packed.data, (unsigned)packed.size, buffer_reserve(text, size), (unsigned)size);
     return text->size == size;
 }
 
-bool rdb_read_string(struct bytes *input, struct buffer *scratch, struct bytes *string)
+bool rdb_read_any_string(struct bytes *input, struct buffer *scratch, struct bytes *string)
 {
     uint8_t first;
     uint64_t size;
 
+    if (!rdb_string_is_encoded(*input)) return rdb_read_length(input, &size) && rdb_read_bytes(input, size, string);
     if (!rdb_read_byte(input, &first) || first > STRING_LZF) return false;
-    if (first < FORM_ENCODED) return read_length_after(input, first, &size) && rdb_read_bytes(input, size, string);
 
-    scratch->size = 0;
+    if (scratch) scratch->size = 0;
     bool valid = first == STRING_LZF ? decode_lzf(input, scratch)
                                      : decode_integer(input, (size_t)1 << (first - STRING_INT8), scratch);
-    *string = buffer_bytes(scratch);
+    if (scratch) *string = buffer_bytes(scratch);
     return valid;
 }

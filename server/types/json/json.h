@@ -211,6 +211,9 @@ size_t json_utf8_prefix(struct bytes text);
 
 void json_write(struct buffer *to, struct json value);
 
+/* Writes what stands between a string's quotes, or any part of that. */
+void json_write_escaped(struct buffer *to, struct bytes text);
+
 /* Writes values, and containers that exist only in the text, with white space of the caller's choice. */
 struct json_writer {
     struct buffer *to;

@@ -18,11 +18,10 @@ static void write_escape(struct buffer *to, char character)
         buffer_printf(to, "\\u%04x", character);
 }
 
-static void write_escaped_string(struct buffer *to, struct bytes text)
+void json_write_escaped(struct buffer *to, struct bytes text)
 {
     const char *at = text.data, *end = at + text.size;
 
-    buffer_append_char(to, '"');
     for (;;) {
         const char *stop = skip_plain_text(at, end, false);
         buffer_append(to, (struct bytes){at, (size_t)(stop - at)});
@@ -30,13 +29,14 @@ static void write_escaped_string(struct buffer *to, struct bytes text)
         write_escape(to, *stop);
         at = stop + 1;
     }
-    buffer_append_char(to, '"');
 }
 
 static void write_string(struct buffer *to, struct bytes text)
 {
     if (UNLIKELY(!is_plain_text(text))) {
-        write_escaped_string(to, text);
+        buffer_append_char(to, '"');
+        json_write_escaped(to, text);
+        buffer_append_char(to, '"');
         return;
     }
     char *at = buffer_reserve(to, text.size + 2);
