@@ -10,14 +10,19 @@
 /* Threads count on their own and publish in steps, so that allocating rarely writes a shared cache line. */
 enum { UNPUBLISHED_MAX = 32 * 1024 };
 
-static _Alignas(CACHE_LINE) _Atomic int64_t published;
+static _Alignas(CACHE_LINE) _Atomic int64_t published, peak;
 static _Thread_local int64_t unpublished;
 
 void mem_settle(void)
 {
-    if (unpublished) atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);
+    if (!unpublished) return;
+
+    int64_t used = atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed) + unpublished, most = peak;
+    while (used > most && !atomic_compare_exchange_weak(&peak, &most, used)) continue;
     unpublished = 0;
 }
+
+size_t mem_peak(void) { return (size_t)peak; }
 
 static void count(int64_t bytes)
 {

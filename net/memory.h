@@ -28,5 +28,8 @@ static inline size_t mem_good_size(size_t size)
 /* Bytes in use by the process: exact for the calling thread, within a few kilobytes for each busy other one. */
 size_t mem_used(void);
 
+/* The most that mem_used() has been, as exactly as other threads see it. */
+size_t mem_peak(void);
+
 /* Publishes this thread's part of mem_used(). Threads call it before they sleep. */
 void mem_settle(void);

@@ -1,8 +1,7 @@
 #include "scripting/heap.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-#include "net/memory.h"
 
 enum { SMALL_MAX = HEAP_CLASS_STEP * HEAP_CLASS_COUNT, SPARE_SIZE_MAX = 256 * 1024 };
 
@@ -15,11 +14,11 @@ static size_t size_of(size_t size_class) { return (size_class + 1) * HEAP_CLASS_
 
 static inline void *take(struct heap *heap, size_t size)
 {
-    if (UNLIKELY(size > SMALL_MAX)) return mem_alloc(size);
+    if (UNLIKELY(size > SMALL_MAX)) return malloc(size);
 
     size_t size_class = class_of(size);
     struct spare_block *block = heap->spare[size_class];
-    if (UNLIKELY(!block)) return mem_alloc(size_of(size_class));
+    if (UNLIKELY(!block)) return malloc(size_of(size_class));
     heap->spare[size_class] = block->next;
     heap->spare_size -= size_of(size_class);
     return block;
@@ -28,7 +27,7 @@ static inline void *take(struct heap *heap, size_t size)
 static inline void give_back(struct heap *heap, struct spare_block *block, size_t size)
 {
     if (UNLIKELY(size > SMALL_MAX || heap->spare_size >= SPARE_SIZE_MAX)) {
-        mem_free(block);
+        free(block);
         return;
     }
     size_t size_class = class_of(size);
@@ -44,13 +43,16 @@ static bool has_room(const struct heap *heap, size_t size)
 
 __attribute__((noinline)) static void *resize(struct heap *heap, void *block, size_t old_size, size_t new_size)
 {
-    if (new_size > old_size && !has_room(heap, new_size - old_size)) return NULL;
-    heap->used += new_size - old_size;
-    if (old_size > SMALL_MAX && new_size > SMALL_MAX) return mem_realloc(block, new_size);
-    if (class_of(old_size) == class_of(new_size)) return block;
+    void *moved = block;
 
-    void *moved = memcpy(take(heap, new_size), block, MIN(old_size, new_size));
-    give_back(heap, block, old_size);
+    if (new_size > old_size && !has_room(heap, new_size - old_size)) return NULL;
+    if (old_size > SMALL_MAX && new_size > SMALL_MAX) {
+        moved = realloc(block, new_size);
+    } else if (class_of(old_size) != class_of(new_size) && (moved = take(heap, new_size))) {
+        memcpy(moved, block, MIN(old_size, new_size));
+        give_back(heap, block, old_size);
+    }
+    if (moved) heap->used += new_size - old_size;
     return moved;
 }
 
@@ -60,8 +62,8 @@ void *heap_reallocate(void *context, void *block, size_t old_size, size_t new_si
 
     if (!block) {
         if (!new_size || UNLIKELY(!has_room(heap, new_size))) return NULL;
-        heap->used += new_size;
-        return take(heap, new_size);
+        if (LIKELY(block = take(heap, new_size))) heap->used += new_size;
+        return block;
     }
     if (new_size) return resize(heap, block, old_size, new_size);
     heap->used -= old_size;
@@ -72,5 +74,5 @@ void *heap_reallocate(void *context, void *block, size_t old_size, size_t new_si
 void heap_free_spare(struct heap *heap)
 {
     for (size_t size_class = 0; size_class < HEAP_CLASS_COUNT; size_class++)
-        while (heap->spare[size_class]) mem_free(take(heap, size_of(size_class)));
+        while (heap->spare[size_class]) free(take(heap, size_of(size_class)));
 }

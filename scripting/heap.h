@@ -1,4 +1,4 @@
-/* heap.h: a Lua state's memory, with a limit.
+/* heap.h: a Lua state's memory, with a limit of its own. It is no part of mem_used(), so it evicts no key.
  *
  * Every run makes a few small tables and strings that the collector soon frees, so small blocks are kept for reuse.
  *

@@ -44,6 +44,7 @@ struct node *node_start(struct settings *settings)
     commands_index();
     janitor_start();
     node_init(node, settings);
+    node->startup_memory = (int64_t)mem_used();
     for (unsigned i = 0; i < node->worker_count; i++) worker_start(node->workers[i]);
     await_workers(node);
     return node;

@@ -25,12 +25,12 @@ struct node {
     struct shard *shards[THREADS_MAX];
     struct worker *workers[THREADS_MAX];
     char run_id[41];
-    int64_t started_unix_ms;
+    int64_t started_unix_ms, startup_memory;
     struct cluster cluster;
     struct scripts *scripts;
 
     /* Long scripts; see stall.h. */
-    _Atomic uint64_t stalled_workers, busy_shards;
+    _Atomic uint64_t stalled_workers, stalled_shards, busy_shards;
     _Atomic bool is_wholly_busy;
     const char *_Atomic busy_error;
 

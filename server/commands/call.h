@@ -15,6 +15,9 @@ enum call_flag {
     CALL_REPLAYED = 1 << 3,   /* From the log or a primary: nothing expires of its own accord. */
     CALL_NO_TOUCH = 1 << 4,   /* Does not count as use of a key. */
     CALL_UNRECORDED = 1 << 5, /* A script has turned its effects off. */
+    /* One of these says how memory stood when the transaction or script began. */
+    CALL_HAS_MEMORY = 1 << 14,
+    CALL_LACKS_MEMORY = 1 << 15,
 };
 
 struct call {

@@ -1,12 +1,11 @@
 /* INFO. It reads only counters, so it parks no shard. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "net/memory.h"
+#include "server/admin/footprint.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/node.h"
@@ -84,16 +83,6 @@ static void report_clients(struct report *report)
     add_number(report, "total_blocking_keys_on_nokey", key_counts[WAITER_MINDING_LOSS]);
 }
 
-static int64_t resident_bytes(void)
-{
-    char text[128] = "";
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    bool was_read = read(fd, text, sizeof text - 1) > 0;
-
-    close(fd);
-    return was_read ? strtol(strchrnul(text, ' '), NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
-}
-
 static void report_script_memory(struct report *report)
 {
     const struct scripts *scripts = report->node->scripts;
@@ -112,15 +101,24 @@ static void report_script_memory(struct report *report)
 
 static void report_memory(struct report *report)
 {
-    int64_t used = (int64_t)mem_used(), resident = resident_bytes();
+    struct footprint now = footprint_measure();
 
-    add_size(report, "used_memory", used);
-    add_size(report, "used_memory_rss", resident);
+    add_size(report, "used_memory", now.used);
+    add_size(report, "used_memory_rss", now.resident);
+    add_size(report, "used_memory_peak", now.peak);
+    buffer_printf(&report->text, "used_memory_peak_perc:%.2f%%\r\n", 100 * footprint_ratio(now.used, now.peak));
+    add_number(report, "used_memory_startup", report->node->startup_memory);
+    add_number(report, "allocator_allocated", now.allocator_allocated);
+    add_number(report, "allocator_active", now.allocator_active);
+    add_number(report, "allocator_resident", now.allocator_resident);
+    add_size(report, "total_system_memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     report_script_memory(report);
     add_size(report, "maxmemory", report->node->settings->maxmemory);
     buffer_printf(&report->text, "maxmemory_policy:");
     setting_format(setting_named(BYTES("maxmemory-policy")), report->node->settings, &report->text);
-    buffer_printf(&report->text, "\r\nmem_fragmentation_ratio:%.2f\r\n", (double)resident / (double)MAX(used, 1));
+    buffer_printf(&report->text, "\r\nmem_fragmentation_ratio:%.2f\r\n", footprint_ratio(now.resident, now.used));
+    add_number(report, "mem_fragmentation_bytes", now.resident - now.used);
+    add_text(report, "mem_allocator", now.allocator);
     add_number(report, "lazyfree_pending_objects", (int64_t)janitor_pending());
 }
 

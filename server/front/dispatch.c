@@ -4,6 +4,7 @@
 #include "server/commands/reply.h"
 #include "server/debugger/session.h"
 #include "server/front/connection.h"
+#include "server/shard/admission.h"
 #include "server/shard/execute.h"
 #include "server/worker.h"
 
@@ -97,6 +98,17 @@ static inline bool needs_empty_window(const struct connection *connection, const
     return !(command->flags & CMD_EAGER) || connection->transaction.is_node_wide;
 }
 
+/* Returns false if the request looks refused, but earlier ones that have yet to run may change that. */
+static inline bool enqueue(struct connection *connection, const struct request *request, struct route route)
+{
+    struct node *node = connection->client.worker->node;
+    const char *error = admission_refusal_to_queue(node, request->command->flags);
+
+    if (UNLIKELY(error) && connection->window.first) return false;
+    if (error || (error = transaction_queue(connection, request, route))) refuse(connection, request, error);
+    return true;
+}
+
 /* Returns false if the request has to wait for the next window. */
 static inline bool dispatch(struct connection *connection, struct request request)
 {
@@ -118,7 +130,7 @@ static inline bool dispatch(struct connection *connection, struct request reques
     if (UNLIKELY(error)) {
         refuse(connection, &request, error);
     } else if (connection->transaction.is_open && !(command->flags & CMD_NEVER_QUEUED)) {
-        if ((error = transaction_queue(connection, &request, route))) refuse(connection, &request, error);
+        return enqueue(connection, &request, route);
     } else if (is_to_be_debugged(connection, command)) {
         if (connection->window.first) return false;
         struct call call = local_call(connection, &request);

@@ -92,6 +92,7 @@ void transaction_exec(struct connection *connection, struct call *call)
                                                   : window_add(connection, OP_EXEC, transaction->slot);
         op->first.next = transaction->first;
         op->queued_count = transaction->count;
+        op->queued_flags = transaction->command_flags;
         op->watcher = watching->watcher;
         watching->watcher = NULL;
     }

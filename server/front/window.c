@@ -1,6 +1,7 @@
 #include "server/front/window.h"
 
 #include "server/front/connection.h"
+#include "server/shard/eviction.h"
 #include "server/shard/execute.h"
 #include "server/worker.h"
 
@@ -106,6 +107,7 @@ static void run_job(struct job *job, struct call *call)
     call_move_to_slot(call, batch->first->slot);
     op_run(call, batch, batch->first);
     mail_list_append(&call->worker->outbox, &batch->mail);
+    eviction_run_slice(call);
 }
 
 static void refuse_job(struct job *job, const char *error)

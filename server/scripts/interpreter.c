@@ -47,7 +47,7 @@ void interpreter_reset(struct interpreter *interpreter, enum engine_kind kind, b
     if (kind == ENGINE_FOR_EVAL)
         CHAIN_FOR_EACH(link, &interpreter->compiled_in_order)
             forget(interpreter, CONTAINER_OF(link, struct compiled, link));
-    at_once ? engine_destroy(engine) : janitor_dispose(destroy_engine, engine);
+    at_once ? engine_destroy(engine) : janitor_dispose(destroy_engine, engine, 0);
     interpreter->engines[kind] = NULL;
     interpreter_measure(interpreter, kind);
 }

@@ -1,9 +1,9 @@
 #include "server/scripts/run.h"
 
-#include "net/memory.h"
 #include "server/commands/reply.h"
 #include "server/debugger/scratch.h"
 #include "server/scripts/scripts.h"
+#include "server/shard/admission.h"
 #include "server/shard/execute.h"
 #include "server/shard/stall.h"
 
@@ -17,7 +17,6 @@ struct run {
     struct call next; /* The parent of the script's commands, which carries its SELECT. */
     unsigned flags;
     int slot; /* NO_SLOT until a script that declares no key touches one. */
-    bool is_out_of_memory;
 };
 
 static struct run *run_of(struct script_host *host) { return CONTAINER_OF(host, struct run, host); }
@@ -46,6 +45,13 @@ static const char *judge_place(struct run *run, struct call *call)
     return NULL;
 }
 
+/* A script that has begun to write must be able to finish. */
+static const char *admit(const struct run *run, const struct call *call, unsigned command_flags)
+{
+    bool ignores_memory = run->flags & SCRIPT_ALLOW_OOM || run->visible.fate == RUN_HAS_WRITTEN;
+    return admission_refusal(call, ignores_memory ? command_flags & ~(unsigned)CMD_DENYOOM : command_flags);
+}
+
 static const char *judge_command(struct run *run, struct call *call)
 {
     const struct command *command = call->command;
@@ -56,10 +62,8 @@ static const char *judge_command(struct run *run, struct call *call)
     if (run->flags & SCRIPT_NO_WRITES && command->flags & (CMD_WRITE | CMD_MAY_PUBLISH))
         return "ERR Write commands are not allowed from read-only scripts.";
 
-    /* A script that has begun to write must be able to finish. */
-    if (run->is_out_of_memory && command->flags & CMD_DENYOOM && run->visible.fate != RUN_HAS_WRITTEN) return ERR_OOM;
-
-    const char *error = judge_place(run, call);
+    const char *error = admit(run, call, command->flags);
+    if (!error) error = judge_place(run, call);
     if (!error && command->flags & CMD_WRITE && !run_begin_writing(&run->visible)) return ERR_KILLED;
     return error;
 }
@@ -73,7 +77,7 @@ static const char *judge_script(const struct run *run, const struct call *call, 
         return "TRYAGAIN The script was loaded or changed after this call was routed";
     if (declared & SCRIPT_NO_WRITES) return NULL;
     if (call->command->flags & CMD_READONLY) return "ERR Can not execute a script with write flag using *_ro command.";
-    return run->is_out_of_memory ? ERR_OOM : NULL;
+    return admit(run, &run->next, CMD_WRITE | CMD_DENYOOM);
 }
 
 static const char *host_call(struct script_host *host, struct bytes *argv, int argc)
@@ -117,11 +121,6 @@ static const char *host_tick(struct script_host *host)
     else
         call_keep_serving(call, busy_error_for(visible->kind));
     return visible->fate == RUN_KILLED ? ERR_KILLED : NULL;
-}
-
-static bool is_out_of_memory(const struct call *call)
-{
-    return call->settings->maxmemory && mem_used() > (size_t)call->settings->maxmemory;
 }
 
 /* A node-wide call is on shard 0, whatever its keys are. */
@@ -168,7 +167,6 @@ void script_run_in(struct interpreter *interpreter, struct call *call, struct ru
         .next = *call,
         .flags = runnable.flags | (call->command->flags & CMD_READONLY ? SCRIPT_NO_WRITES : 0),
         .slot = declared_slot(call, key_count),
-        .is_out_of_memory = !(runnable.flags & SCRIPT_ALLOW_OOM) && is_out_of_memory(call),
     };
     struct invocation invocation = {
         .routine = runnable.routine,
@@ -179,8 +177,9 @@ void script_run_in(struct interpreter *interpreter, struct call *call, struct ru
         .argument_count = call->argc - SCRIPT_KEYS_AT - key_count,
         .reply = &call->reply,
     };
-    const char *error = judge_script(&run, call, runnable.flags);
 
+    admission_begin_unit(&run.next);
+    const char *error = judge_script(&run, call, runnable.flags);
     if (error) {
         reply_error(call, error);
         return;

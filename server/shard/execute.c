@@ -4,6 +4,7 @@
 #include "server/commands/reply.h"
 #include "server/front/client.h"
 #include "server/node.h"
+#include "server/shard/admission.h"
 #include "server/shard/batch.h"
 #include "server/shard/shard.h"
 #include "server/shard/watch.h"
@@ -104,6 +105,7 @@ static void run_transaction(struct call *exec, const struct op *op)
         return;
     }
     exec->flags |= CALL_IN_TRANSACTION;
+    admission_begin_unit(exec);
     reply_array(exec, op->queued_count);
     for (const struct queued *queued = op->first.next; queued; queued = queued->next) {
         struct call call = call_child(exec, queued->request);
@@ -138,7 +140,12 @@ static void refresh_time(struct call *base)
 void op_run(struct call *base, struct batch *batch, struct op *op)
 {
     struct call call = call_for_op(base, batch, op);
+    const char *refusal = admission_refusal(&call, call.command ? call.command->flags : op->queued_flags);
 
+    if (UNLIKELY(refusal)) {
+        op_refuse(base, batch, op, refusal);
+        return;
+    }
     run_kind(&call, batch, op);
     op->reply_end = batch->output.buffer.size;
     call_finish_unit(&call);

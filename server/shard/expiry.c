@@ -25,14 +25,20 @@ static struct call own_call(const struct call *call)
     return own;
 }
 
-static void expire_key(struct call *call, struct entry *entry)
+static void drop_key(struct call *call, struct entry *entry, enum notify_class class, const char *event,
+                     enum stat_id stat)
 {
     /* The key's name has to outlive the announcement, so the entry is taken out first and freed last. */
     keyspace_remove(&call->database->keyspace, call->slot, entry);
     EFFECT(call, BYTES("DEL"), entry_key(entry));
-    call_changed(call, entry_key(entry), NOTIFY_EXPIRED, "expired");
-    counter_add(&call->worker->stats.counts[STAT_EXPIRED_KEYS], 1);
+    call_changed(call, entry_key(entry), class, event);
+    counter_add(&call->worker->stats.counts[stat], 1);
     entry_discard(entry);
+}
+
+void expiry_evict(struct call *call, struct entry *entry)
+{
+    drop_key(call, entry, NOTIFY_EVICTED, "evicted", STAT_EVICTED_KEYS);
 }
 
 static struct entry *expire_parts(struct call *call, struct entry *entry, size_t limit)
@@ -56,7 +62,7 @@ struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t 
 
     struct call own = own_call(call);
     if (!key_is_due) return expire_parts(&own, entry, part_limit);
-    expire_key(&own, entry);
+    drop_key(&own, entry, NOTIFY_EXPIRED, "expired", STAT_EXPIRED_KEYS);
     return NULL;
 }
 

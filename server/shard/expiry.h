@@ -9,6 +9,9 @@
 /* Deletes the key if it has expired, or else at most `part_limit` expired parts. Returns the entry, if any is left. */
 struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t part_limit);
 
+/* Deletes a key of the call's slot to make room, in the way that an expired one goes. */
+void expiry_evict(struct call *call, struct entry *entry);
+
 /* Makes sure that the shard is visited when the keyspace's first timer falls due. */
 void expiry_expect(struct shard *shard, const struct keyspace *keyspace);
 

@@ -10,12 +10,14 @@ struct chore {
     struct link link;
     void (*dispose)(void *garbage);
     void *garbage;
+    int64_t bytes;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct chain chores;
 static _Atomic size_t pending;
+static _Atomic int64_t pending_bytes;
 
 static void *sweep(UNUSED void *nothing)
 {
@@ -28,8 +30,9 @@ static void *sweep(UNUSED void *nothing)
         pthread_mutex_unlock(&lock);
 
         chore->dispose(chore->garbage);
-        mem_free(chore);
         mem_settle();
+        pending_bytes -= chore->bytes;
+        mem_free(chore);
 
         pthread_mutex_lock(&lock);
         if (--pending == 0) pthread_cond_broadcast(&changed);
@@ -39,11 +42,12 @@ static void *sweep(UNUSED void *nothing)
 
 void janitor_start(void) { thread_start("janitor", sweep, NULL); }
 
-void janitor_dispose(void (*dispose)(void *garbage), void *garbage)
+void janitor_dispose(void (*dispose)(void *garbage), void *garbage, size_t bytes)
 {
     struct chore *chore = mem_alloc(sizeof *chore);
 
-    *chore = (struct chore){.dispose = dispose, .garbage = garbage};
+    *chore = (struct chore){.dispose = dispose, .garbage = garbage, .bytes = (int64_t)bytes};
+    pending_bytes += chore->bytes;
     pthread_mutex_lock(&lock);
     chain_append(&chores, &chore->link);
     pending++;
@@ -52,6 +56,8 @@ void janitor_dispose(void (*dispose)(void *garbage), void *garbage)
 }
 
 size_t janitor_pending(void) { return pending; }
+
+int64_t janitor_pending_bytes(void) { return pending_bytes; }
 
 void janitor_wait(void)
 {

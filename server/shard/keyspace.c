@@ -7,6 +7,7 @@
 
 /* Up to these sizes, freeing costs less than, or about as much as, one turn of a shard. */
 enum { FREE_AT_ONCE_ALLOCATIONS = 128, FREE_AT_ONCE_KEYS = 2048 };
+enum { SIZE_SAMPLES = 16 };
 
 static void note_place(void *entry, uint32_t place) { entry_timer(entry)->place = place; }
 
@@ -117,7 +118,7 @@ static void discard_entry(void *entry) { entry_discard(entry); }
 void entry_discard(struct entry *entry)
 {
     if (entry->has_word && value_class_of(entry->type)->allocations(entry_object(entry)) > FREE_AT_ONCE_ALLOCATIONS)
-        janitor_dispose(free_entry, entry);
+        janitor_dispose(free_entry, entry, entry_memory(entry, SIZE_SAMPLES));
     else
         entry_free(entry);
 }
@@ -150,7 +151,7 @@ void keyspace_clear(struct keyspace *keyspace, bool at_once)
         detached->table_count = keyspace->table_count;
         create_tables(detached);
         keyspace_swap(keyspace, detached);
-        janitor_dispose(free_detached, detached);
+        janitor_dispose(free_detached, detached, JANITOR_UNKNOWN_BYTES);
     } else if (count) {
         free_contents(keyspace, at_once ? free_entry : discard_entry);
         counter_set(&keyspace->key_count, 0);

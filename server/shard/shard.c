@@ -22,7 +22,7 @@ struct shard *shard_create(struct node *node, unsigned index)
     pthread_mutex_init(&shard->lock, &spins_first);
     shard->node = node;
     shard->index = index;
-    shard->due_unix_ms = shard->expiry_due_unix_ms = NO_DEADLINE;
+    shard->due_unix_ms = shard->expiry_due_unix_ms = shard->eviction.due_unix_ms = NO_DEADLINE;
     shard->databases = mem_zalloc_isolated((size_t)node->database_count * sizeof *shard->databases);
     for (int i = 0; i < node->database_count; i++)
         keyspace_init(&shard->databases[i].keyspace, node->map, node->is_clustered ? SLOT_COUNT : 1);
@@ -80,7 +80,8 @@ static bool claim(struct shard *shard)
 
 static int64_t chores_due_unix_ms(const struct shard *shard)
 {
-    return MIN(shard->expiry_due_unix_ms, timers_next_due(&shard->waiters.timeouts));
+    int64_t for_keys_unix_ms = MIN(shard->expiry_due_unix_ms, shard->eviction.due_unix_ms);
+    return MIN(for_keys_unix_ms, timers_next_due(&shard->waiters.timeouts));
 }
 
 void shard_release(struct shard *shard, struct worker *worker)
@@ -91,6 +92,7 @@ void shard_release(struct shard *shard, struct worker *worker)
 
     pthread_mutex_lock(&shard->lock);
     bool has_more = shard->inbox.first || shard->backlog.first, is_due_sooner = due_unix_ms < shard->due_unix_ms;
+    if (eviction_has_paused(&shard->eviction)) has_more = false;
     if (due_unix_ms != shard->due_unix_ms) shard->due_unix_ms = due_unix_ms;
     shard->is_held = false;
     pthread_mutex_unlock(&shard->lock);
@@ -102,9 +104,12 @@ void shard_release(struct shard *shard, struct worker *worker)
 
 static void run_chores(struct call *call)
 {
-    if (chores_due_unix_ms(call->shard) > call->now_unix_ms) return;
+    const struct eviction *eviction = &call->shard->eviction;
+
+    if (chores_due_unix_ms(call->shard) > call->now_unix_ms && !eviction->is_asked) return;
     waiters_time_out(call);
     if (call->shard->expiry_due_unix_ms <= call->now_unix_ms) expiry_run_slice(call);
+    if (eviction->due_unix_ms <= call->now_unix_ms || eviction->is_asked) eviction_run_slice(call);
     mail_list_take(&call->worker->outbox, &call->worker->batch_outbox);
 }
 
@@ -114,15 +119,30 @@ static void run_errand(const struct call *base, struct batch *batch)
     batch->run(batch, &call);
 }
 
+/* NULL if there is none, or if eviction has to catch up first. The server's own work neither waits nor evicts. */
+static struct batch *next_batch(const struct call *base, const struct batch *previous)
+{
+    struct mail_list *backlog = &base->shard->backlog;
+
+    if (UNLIKELY(base->settings->maxmemory)) {
+        if (backlog->first && batch_of(backlog->first)->client) {
+            if (eviction_holds_back(base)) return NULL;
+        } else if (previous && previous->client) {
+            eviction_run_slice(base);
+        }
+    }
+    return batch_of(mail_list_pop(backlog));
+}
+
 /* Runs batches up to the first job's place, and returns that, if there is one. */
 static struct batch *run_backlog(struct call *base)
 {
     struct shard *shard = base->shard;
     struct worker *worker = base->worker;
     size_t prefetched = 0;
-    struct batch *batch;
+    struct batch *batch = NULL;
 
-    while ((batch = batch_of(mail_list_pop(&shard->backlog))) && !batch->job) {
+    while ((batch = next_batch(base, batch)) && !batch->job) {
         if (UNLIKELY(batch->run)) run_errand(base, batch);
         for (struct op *op = batch->first; op; op = op->next, prefetched--) {
             if (!prefetched) prefetched = prefetch_ahead(shard, op);

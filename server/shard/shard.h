@@ -6,12 +6,14 @@
  *
  * Thread:     `lock` guards the inbox and `is_held`. The rest belongs to the holder, so commands take no lock.
  * Invariants: the inbox runs first in, first out;
- *             if it is not empty and the shard is not held, some worker is about to visit. */
+ *             if it is not empty and the shard is not held, some worker is about to visit, or eviction
+ *             has paused the shard and it is due shortly. */
 #pragma once
 
 #include <pthread.h>
 
 #include "server/mail.h"
+#include "server/shard/eviction.h"
 #include "server/shard/keyspace.h"
 #include "server/shard/waiters.h"
 
@@ -37,6 +39,7 @@ struct shard {
     int expiry_database;
     int64_t held_since_us;
     struct counter op_count, longest_hold_us; /* Any thread may read them. */
+    struct eviction eviction;
 };
 
 struct shard *shard_create(struct node *node, unsigned index);

@@ -56,6 +56,7 @@ static void begin(const struct call *call)
 
     stall->shards = call->flags & CALL_HOLDS_NODE ? node_all_shards(call->node) : 1ULL << call->shard->index;
     stall->since_us = clock_steady_us();
+    call->node->stalled_shards |= stall->shards;
     call->node->stalled_workers |= 1ULL << worker->index;
     worker_publish(worker);
     stall_pass_on(worker, stall->visits_left);
@@ -87,6 +88,7 @@ void stall_end(struct worker *worker)
 
     node->busy_shards &= ~worker->stall.shards;
     node->is_wholly_busy = false;
+    node->stalled_shards &= ~worker->stall.shards;
     node->stalled_workers &= ~(1ULL << worker->index);
     worker->stall.shards = 0;
 }

@@ -43,6 +43,11 @@ struct entry *entry_reshape(struct entry *entry, struct entry_shape shape)
     return entry;
 }
 
+size_t entry_memory(const struct entry *entry, size_t samples)
+{
+    return mem_size(entry) + (entry->has_word ? value_class_of(entry->type)->memory(entry_object(entry), samples) : 0);
+}
+
 void entry_free(struct entry *entry)
 {
     if (entry->has_word) value_class_of(entry->type)->free(entry_object(entry));

@@ -91,5 +91,8 @@ struct entry *entry_create(struct bytes key, enum value_type type, struct entry_
 /* May move the entry. Keeps the timer, the word and as much of a short string as both shapes have room for. */
 struct entry *entry_reshape(struct entry *entry, struct entry_shape shape);
 
+/* The bytes of the entry and its value, as value_class.memory estimates them. */
+size_t entry_memory(const struct entry *entry, size_t samples);
+
 /* Frees the entry and its value. Any thread may, once the entry is out of the keyspace. */
 void entry_free(struct entry *entry);

@@ -1,6 +1,7 @@
 #include "server/commands/json/query.h"
 
 #include "server/shard/janitor.h"
+#include "server/types/value.h"
 
 bool arg_json(struct call *call, int index, struct json *value)
 {
@@ -25,7 +26,7 @@ static void free_array_at(void *address) { json_free((struct json){(uintptr_t)ad
 
 void json_empty_trash(struct json trash)
 {
-    if (json_is_array(trash)) janitor_dispose(free_array_at, json_address(trash));
+    if (json_is_array(trash)) janitor_dispose(free_array_at, json_address(trash), json_class.memory(&trash, 1));
 }
 
 void query_close(struct json_query *query)

@@ -55,24 +55,28 @@ size_t json_weight(struct json value, size_t enough)
     return weight;
 }
 
-/* Measures at most `samples` children of each container, and takes the others to be like them. */
-static size_t estimate_memory(struct json value, size_t samples)
+/* Measures at most `samples` children of each container, and takes the others to be like them. The children share the
+ * `budget` of values to measure, so that nesting does not multiply the work. */
+static size_t estimate_memory(struct json value, size_t samples, size_t budget)
 {
     size_t measured = 0, bytes = 0;
 
     if (json_tag(value) < JSON_TAG_NUMBER_BOX) return 0;
     if (!json_is_container(value)) return mem_size(json_address(value));
+
+    size_t wanted = MIN(MIN(samples, budget), json_count(value));
     JSON_FOR_EACH(child, value) {
-        bytes += estimate_memory(*child, samples) + (json_is_object(value) ? estimate_memory(child[-1], samples) : 0);
-        if (++measured == samples) {
-            bytes = (size_t)((double)bytes / (double)samples * (double)json_count(value));
+        bytes += estimate_memory(*child, samples, budget / wanted);
+        if (json_is_object(value)) bytes += estimate_memory(child[-1], 1, 1);
+        if (++measured == wanted) {
+            bytes = (size_t)((double)bytes / (double)wanted * (double)json_count(value));
             break;
         }
     }
     return mem_size(json_address(value)) + bytes;
 }
 
-size_t json_memory(struct json value) { return estimate_memory(value, 0); }
+size_t json_memory(struct json value) { return estimate_memory(value, SIZE_MAX, SIZE_MAX); }
 
 void json_merge(struct json *target, struct json patch, struct json *trash)
 {
@@ -113,7 +117,9 @@ static void document_copy(void *copy, const void *object) { *(struct json *)copy
 
 static size_t document_memory(const void *object, size_t samples)
 {
-    return estimate_memory(root_of(object), samples ? MAX(samples, SAMPLES_MIN) : 0);
+    if (!samples || samples > UINT32_MAX) return json_memory(root_of(object));
+    samples = MAX(samples, SAMPLES_MIN);
+    return estimate_memory(root_of(object), samples, samples * samples);
 }
 
 const struct value_class json_class = {

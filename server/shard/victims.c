@@ -1,0 +1,150 @@
+#include "server/shard/victims.h"
+
+#include <math.h>
+
+#include "net/random.h"
+#include "server/node.h"
+#include "server/shard/execute.h"
+#include "server/shard/shard.h"
+#include "server/shard/usage.h"
+
+static bool needs_deadline(int64_t policy) { return policy >= EVICT_VOLATILE_LRU; }
+
+static int64_t count_in(const struct database *database, int64_t policy)
+{
+    return counter_get(needs_deadline(policy) ? &database->keyspace.deadline_count : &database->keyspace.key_count);
+}
+
+int64_t victims_count(const struct shard *shard)
+{
+    int64_t policy = shard->node->settings->maxmemory_policy, count = 0;
+
+    if (policy == EVICT_NOTHING) return 0;
+    for (int i = 0; i < shard->node->database_count; i++) count += count_in(&shard->databases[i], policy);
+    return count;
+}
+
+static void select_random_database(struct call *call, enum eviction_policy policy)
+{
+    int64_t skip = (int64_t)random_below((uint64_t)victims_count(call->shard));
+    int index = 0;
+
+    while ((skip -= count_in(&call->shard->databases[index], policy)) >= 0) index++;
+    call_select(call, index);
+}
+
+/* One hash tag may put every key in one of thousands of tables, so one walk over them has to serve many samples. */
+static void draw_tables(struct victims *victims, const struct keyspace *keyspace)
+{
+    size_t key_count = (size_t)counter_get(&keyspace->key_count), next = random_below(key_count), passed = 0;
+
+    for (size_t i = 0; i < keyspace->table_count; i++) {
+        passed += table_count(&keyspace->tables[i]) * TABLE_DRAWS_MAX;
+        for (; next < passed; next += key_count) victims->table_draws[victims->draw_count++] = (uint16_t)i;
+    }
+}
+
+static struct entry *sample_any(struct victims *victims, const struct keyspace *keyspace)
+{
+    if (!victims->draw_count) draw_tables(victims, keyspace);
+
+    uint16_t *draw = &victims->table_draws[random_below(victims->draw_count)];
+    const struct table *table = &keyspace->tables[*draw];
+    *draw = victims->table_draws[--victims->draw_count];
+    return table_random(table);
+}
+
+/* A hash has a timer for its fields' deadlines too. */
+static struct entry *if_evictable(struct entry *entry, enum eviction_policy policy)
+{
+    return entry && needs_deadline(policy) && entry_deadline(entry) == NO_DEADLINE ? NULL : entry;
+}
+
+/* A key of the call's database, or now and then NULL. */
+static struct entry *sample(struct victims *victims, const struct call *call, bool is_first)
+{
+    const struct keyspace *keyspace = &call->database->keyspace;
+
+    if (!needs_deadline(victims->policy)) return sample_any(victims, keyspace);
+    size_t place = is_first && victims->policy == EVICT_VOLATILE_TTL ? 0 : random_below(keyspace->timers.count);
+    return if_evictable(timers_at(&keyspace->timers, place)->item, victims->policy);
+}
+
+static int64_t rank_of(const struct call *call, const struct entry *entry, enum eviction_policy policy)
+{
+    if (policy == EVICT_VOLATILE_TTL) return -entry_deadline(entry);
+    return usage_counts_frequency(call->settings) ? -(int64_t)usage_frequency(call, entry)
+                                                  : usage_idle_seconds(call, entry);
+}
+
+static double coldness_of(const struct call *call, int64_t rank, enum eviction_policy policy)
+{
+    if (policy == EVICT_VOLATILE_TTL) return -log2((double)MAX(-rank - call->now_unix_ms, 1));
+    return usage_counts_frequency(call->settings) ? (double)rank : log2((double)rank + 1);
+}
+
+static void consider(struct victims *victims, const struct call *call, const struct entry *entry)
+{
+    struct candidate *pool = victims->candidates;
+    int64_t rank = rank_of(call, entry, victims->policy);
+
+    if (victims->candidate_count == CANDIDATES_MAX && rank <= pool[0].rank) return;
+    uint64_t hash = table_hash(entry_key(entry));
+    for (size_t i = 0; i < victims->candidate_count; i++)
+        if (pool[i].hash == hash && pool[i].database_index == call->database_index) return;
+    if (victims->candidate_count == CANDIDATES_MAX) memmove(pool, pool + 1, --victims->candidate_count * sizeof *pool);
+
+    size_t place = victims->candidate_count++;
+    for (; place && pool[place - 1].rank > rank; place--) pool[place] = pool[place - 1];
+    pool[place] = (struct candidate){rank, hash, call->database_index,
+                                     keyspace_slot_of(&call->database->keyspace, entry_key(entry))};
+}
+
+/* Drops the candidates that have gone, or have been used since they were sampled. */
+static struct victim best_candidate(struct victims *victims, struct call *call)
+{
+    for (; victims->candidate_count; victims->candidate_count--) {
+        const struct candidate *best = &victims->candidates[victims->candidate_count - 1];
+
+        call_select(call, best->database_index);
+        call->slot = best->slot;
+        struct entry *entry = table_guess(keyspace_table(&call->database->keyspace, best->slot), best->hash);
+        if (!if_evictable(entry, victims->policy)) continue;
+        int64_t rank = rank_of(call, entry, victims->policy);
+        if (rank >= best->rank) return (struct victim){entry, coldness_of(call, rank, victims->policy)};
+    }
+    return (struct victim){0};
+}
+
+/* Any key will do; but a shard of old keys has to give way to one that is being filled, as it would by chance. */
+static struct victim random_victim(struct victims *victims, struct call *call)
+{
+    struct entry *chosen = NULL;
+    int64_t found = 0, idle_seconds = 0;
+
+    for (int64_t i = 0; i < call->settings->maxmemory_samples; i++) {
+        struct entry *entry = sample(victims, call, false);
+        if (!entry) continue;
+        chosen = entry;
+        found++;
+        idle_seconds += usage_idle_seconds(call, entry);
+    }
+    if (!chosen) return (struct victim){0};
+    call->slot = keyspace_slot_of(&call->database->keyspace, entry_key(chosen));
+    return (struct victim){chosen, coldness_of(call, idle_seconds / found, victims->policy)};
+}
+
+struct victim victims_choose(struct victims *victims, struct call *call)
+{
+    enum eviction_policy policy = (enum eviction_policy)call->settings->maxmemory_policy;
+
+    if (victims->policy != policy) *victims = (struct victims){.policy = policy};
+    select_random_database(call, policy);
+    if (policy == EVICT_ALLKEYS_RANDOM || policy == EVICT_VOLATILE_RANDOM) return random_victim(victims, call);
+
+    for (int64_t i = 0; i < call->settings->maxmemory_samples; i++) {
+        const struct entry *entry = sample(victims, call, i == 0);
+        if (entry) consider(victims, call, entry);
+    }
+    return best_candidate(victims, call);
+}
