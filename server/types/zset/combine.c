@@ -33,7 +33,9 @@ static bool walk_next(struct walk *walk, struct zset_element *element)
 /* A set may spell a member inside the walk, where it does not last. */
 static struct zset_element lasting(const struct walk *walk, struct zset_element element, struct arena *arena)
 {
-    if (element.member.data == walk->set.digits) element.member = arena_copy(arena, element.member);
+    if (element.member.data != walk->set.digits) return element;
+    ASSERT(element.member.size <= sizeof walk->set.digits);
+    element.member = arena_copy(arena, element.member);
     return element;
 }
 
