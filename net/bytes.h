@@ -46,6 +46,11 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return !((load_u64(a.data) ^ load_u64(b.data)) | (load_u64(a.data + tail) ^ load_u64(b.data + tail)));
 }
 
+static inline bool bytes_start_with(struct bytes bytes, struct bytes start)
+{
+    return bytes.size >= start.size && bytes_equal(bytes_slice(bytes, 0, start.size), start);
+}
+
 /* Orders like memcmp, with a prefix before what extends it. */
 static inline int bytes_compare(struct bytes a, struct bytes b)
 {

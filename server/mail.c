@@ -18,6 +18,10 @@ void mail_post_all(struct mail_list *list)
 {
     for (struct mail *oldest; (oldest = mail_list_pop(list));) {
         struct mail *newest = oldest;
+        if (!oldest->to) {
+            oldest->deliver(oldest);
+            continue;
+        }
         while (list->first && list->first->to == oldest->to) {
             struct mail *newer = mail_list_pop(list);
             newer->next = newest;

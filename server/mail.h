@@ -10,7 +10,7 @@ struct worker;
 
 struct mail {
     struct mail *next;
-    struct worker *to;
+    struct worker *to; /* In a list, NULL has mail_post_all call `deliver` itself when the mail's turn comes. */
     void (*deliver)(struct mail *mail);
 };
 

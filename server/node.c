@@ -3,6 +3,9 @@
 #include "net/clock.h"
 #include "net/memory.h"
 #include "net/random.h"
+#include "server/messaging/post.h"
+#include "server/messaging/pubsub.h"
+#include "server/messaging/tracking.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
@@ -24,6 +27,9 @@ void node_init(struct node *node, struct settings *settings)
     random_hex(node->run_id, sizeof node->run_id - 1);
     cluster_init(&node->cluster, settings->cluster_enabled != CLUSTER_YES);
     node->scripts = scripts_create(node->map.shard_count);
+    node->post = post_create();
+    node->pubsub = pubsub_create(node->worker_count);
+    node->tracking = tracking_create(node->worker_count);
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
     for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
@@ -35,6 +41,9 @@ void node_free(struct node *node)
     for (unsigned i = 0; i < node->worker_count; i++) mem_free(node->workers[i]);
     for (unsigned i = 0; i < node->map.shard_count; i++) shard_destroy(node->shards[i]);
     mem_free(node->scripts);
+    mem_free(node->post);
+    mem_free(node->pubsub);
+    mem_free(node->tracking);
 }
 
 struct node *node_start(struct settings *settings)

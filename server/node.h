@@ -19,6 +19,7 @@ struct node {
     struct settings *settings;
     bool is_clustered;
     bool records_effects;
+    _Atomic unsigned audience; /* See audience.h. */
     int database_count;
     unsigned worker_count;
     struct shard_map map; /* One shard for each worker, or a single one without clustering. */
@@ -28,6 +29,9 @@ struct node {
     int64_t started_unix_ms, startup_memory;
     struct cluster cluster;
     struct scripts *scripts;
+    struct post *post;
+    struct pubsub *pubsub;
+    struct tracking *tracking;
 
     /* Long scripts; see stall.h. */
     _Atomic uint64_t stalled_workers, stalled_shards, busy_shards;

@@ -1,5 +1,7 @@
 #include "net/log.h"
 #include "server/admin/settings.h"
+#include "server/front/output_limit.h"
+#include "server/messaging/events.h"
 #include "server/node.h"
 
 #define FIELD(member) .offset = offsetof(struct settings, member)
@@ -54,6 +56,15 @@ const struct setting setting_table[] = {
      .summary = "The longest argument, and the longest string."},
     {"client-query-buffer-limit", SIZE(client_query_buffer_limit, 1 << 20, INT64_MAX), .initial = "1gb",
      .summary = "The most input that a connection may have waiting, and the largest transaction."},
+    {"client-output-buffer-limit", .kind = SETTING_WORDS, .parse = output_limits_check, .store = output_limits_store,
+     .show = output_limits_show, .initial = "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
+     .summary = "For each class of client: the unsent output that closes it at once, and that does after so many seconds."},
+
+    {"notify-keyspace-events", .kind = SETTING_CUSTOM, FIELD(notify_keyspace_events), .parse = events_parse_setting,
+     .format = events_format_setting, .initial = "",
+     .summary = "Which keyspace events are published: K, E or both, and letters for their classes, such as KEA."},
+    {"tracking-table-max-keys", INTEGER(tracking_table_max_keys, 0, INT64_MAX), .initial = "1000000",
+     .summary = "The most keys that are remembered for clients that cache them, or 0 for no limit."},
 
     {"maxmemory", SIZE(maxmemory, 0, INT64_MAX), .initial = "0",
      .summary = "The memory that the whole node may use, or 0 for no limit."},

@@ -55,7 +55,7 @@ const struct setting *setting_nearest(struct bytes name)
     return nearest;
 }
 
-static bool read_bytes(struct bytes text, int64_t *value)
+bool setting_read_bytes(struct bytes text, int64_t *value)
 {
     static const struct {
         const char *name;
@@ -105,7 +105,7 @@ static bool read_value(const struct setting *setting, struct bytes text, int64_t
         error = setting->parse(text, value);
     else if (is_text(setting))
         error = memchr(text.data, '\0', text.size) ? "argument must not contain a null character" : NULL;
-    else if (setting->kind == SETTING_BYTES && !read_bytes(text, value))
+    else if (setting->kind == SETTING_BYTES && !setting_read_bytes(text, value))
         error = "argument must be a memory value";
     else if (setting->kind == SETTING_OCTAL && !read_octal(text, value))
         error = "argument couldn't be parsed as an octal number";
@@ -128,6 +128,10 @@ void setting_store(const struct setting *setting, struct settings *settings, str
     int64_t value = 0;
 
     ASSERT(read_value(setting, text, &value, &(struct buffer){0}));
+    if (setting->store) {
+        setting->store(settings, text);
+        return;
+    }
     if (is_text(setting)) {
         char **field = field_of(setting, settings);
         *field = mem_realloc(*field, text.size + 1);
@@ -140,6 +144,10 @@ void setting_store(const struct setting *setting, struct settings *settings, str
 
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *text)
 {
+    if (setting->show) {
+        setting->show(settings, text);
+        return;
+    }
     if (is_text(setting)) {
         buffer_append(text, bytes_of(*(char **)field_of(setting, settings)));
         return;

@@ -24,11 +24,20 @@ enum eviction_policy {
 /* Numbers, sizes, yes or no, and choices among words are all stored as this. */
 typedef _Atomic int64_t setting_number;
 
+/* Those that have an output limit come first. */
+enum client_class { CLIENT_NORMAL, CLIENT_REPLICA, CLIENT_PUBSUB, CLIENT_MASTER, NO_CLIENT_CLASS };
+enum { LIMITED_CLIENT_CLASSES = CLIENT_MASTER };
+
+struct output_limit {
+    setting_number hard_bytes, soft_bytes, soft_seconds;
+};
+
 struct settings {
     char *bind, *unixsocket, *dir, *cluster_announce_ip, *save;
     setting_number appendonly;
     setting_number port, unixsocketperm, tcp_backlog, threads, io_backend, cluster_enabled, databases, loglevel;
     setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
+    struct output_limit output_limits[LIMITED_CLIENT_CLASSES];
 
     setting_number maxmemory, maxmemory_policy, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     setting_number notify_keyspace_events, tracking_table_max_keys;
@@ -62,6 +71,9 @@ struct setting {
     const char *(*parse)(struct bytes text, int64_t *value); /* Returns what is wrong, or NULL. */
     void (*format)(int64_t value, struct buffer *text);
     void (*changed)(int64_t value);
+    /* For words that stand for several numbers. `parse` then only checks them. */
+    void (*store)(struct settings *settings, struct bytes text);
+    void (*show)(const struct settings *settings, struct buffer *text);
 };
 
 /* Ends with a row without a name. */
@@ -74,6 +86,9 @@ const struct setting *setting_named(struct bytes name);
 
 /* The setting whose name is the fewest edits away. */
 const struct setting *setting_nearest(struct bytes name);
+
+/* Reads a size, which may have a unit. */
+bool setting_read_bytes(struct bytes text, int64_t *value);
 
 /* Whether `text` is a valid value. If not, appends the reason to `problem`. */
 bool setting_check(const struct setting *setting, struct bytes text, struct buffer *problem);

@@ -19,6 +19,7 @@ enum stat_id {
     STAT_EXPIRED_FIELDS,
     STAT_EVICTED_KEYS,
     STAT_EVICTED_SCRIPTS,
+    STAT_OUTPUT_LIMIT_CLOSES,
     STAT_ERRORS,
     /* Runs of counters: by error code, and by command id. */
     STAT_ERRORS_BY_CODE,

@@ -61,8 +61,12 @@ static void append_flags(const struct client *client, struct buffer *text)
 {
     size_t size_before = text->size;
 
+    if (client_is_subscriber(client)) buffer_append_char(text, 'P');
     if (counter_get(&client->view.queued_count) >= 0) buffer_append_char(text, 'x');
     if (client->waiter) buffer_append_char(text, 'b');
+    if (counter_get(&client->view.redirect_id) >= 0) buffer_append_char(text, 't');
+    if (counter_get(&client->view.is_redirect_broken)) buffer_append_char(text, 'R');
+    if (counter_get(&client->view.tracks_prefixes)) buffer_append_char(text, 'B');
     if (!client->peer.host[0]) buffer_append_char(text, 'U');
     if (counter_get(&client->view.call_flags) & CALL_NO_TOUCH) buffer_append_char(text, 'T');
     if (text->size == size_before) buffer_append_char(text, 'N');
@@ -88,34 +92,33 @@ static void append_row(const struct call *call, const struct client *client, str
                   seconds_since(call, client->created_unix_ms),
                   seconds_since(call, counter_get(&view->last_active_unix_ms)));
     append_flags(client, text);
-    buffer_printf(text, " db=%ld multi=%ld watch=%ld qbuf=%ld omem=%ld", counter_get(&view->database_index),
-                  counter_get(&view->queued_count), counter_get(&view->watch_count), counter_get(&view->input_size),
-                  counter_get(&view->output_size));
-    buffer_printf(text, " cmd=%s user=default resp=%ld lib-name=%s lib-ver=%s io-thread=%u tot-cmds=%ld\n",
-                  command_id < 0 ? "NULL" : command_at((size_t)command_id)->name, counter_get(&view->version),
-                  or_empty(client->library_name), or_empty(client->library_version), client->worker->index,
-                  counter_get(&view->command_count));
+    buffer_printf(text, " db=%ld sub=%ld psub=%ld ssub=%ld", counter_get(&view->database_index),
+                  counter_get(&view->subscription_counts[CHANNEL]), counter_get(&view->subscription_counts[PATTERN]),
+                  counter_get(&view->subscription_counts[SHARD_CHANNEL]));
+    buffer_printf(text, " multi=%ld watch=%ld qbuf=%ld omem=%ld", counter_get(&view->queued_count),
+                  counter_get(&view->watch_count), counter_get(&view->input_size), counter_get(&view->output_size));
+    buffer_printf(text, " cmd=%s user=default redir=%ld resp=%ld lib-name=%s lib-ver=%s io-thread=%u tot-cmds=%ld\n",
+                  command_id < 0 ? "NULL" : command_at((size_t)command_id)->name, counter_get(&view->redirect_id),
+                  counter_get(&view->version), or_empty(client->library_name), or_empty(client->library_version),
+                  client->worker->index, counter_get(&view->command_count));
 }
-
-enum client_type { CLIENT_ANY, CLIENT_NORMAL, CLIENT_PUBSUB, CLIENT_REPLICA, CLIENT_MASTER };
 
 /* Zeroed, it matches every client. */
 struct filter {
     const struct bytes *ids, *address, *local_address;
     size_t id_count;
-    enum client_type type;
+    bool has_class;
+    enum client_class class;
     int64_t least_age_seconds;
     bool skips_caller;
 };
 
-static bool parse_type(struct call *call, int index, enum client_type *type)
+static bool parse_type(struct call *call, int index, struct filter *filter)
 {
-    *type = arg_is(call, index, "normal")                                    ? CLIENT_NORMAL
-            : arg_is(call, index, "pubsub")                                  ? CLIENT_PUBSUB
-            : arg_is(call, index, "replica") || arg_is(call, index, "slave") ? CLIENT_REPLICA
-            : arg_is(call, index, "master")                                  ? CLIENT_MASTER
-                                                                             : CLIENT_ANY;
-    return *type || reply_errorf(call, "ERR Unknown client type '%.*s'", BYTES_PRINTF(call->argv[index]));
+    filter->has_class = true;
+    filter->class = client_class_named(call->argv[index]);
+    return filter->class != NO_CLIENT_CLASS ||
+           reply_errorf(call, "ERR Unknown client type '%.*s'", BYTES_PRINTF(call->argv[index]));
 }
 
 static bool has_address(const struct call *call, const struct endpoint *endpoint, const struct bytes *wanted)
@@ -134,7 +137,7 @@ static bool matches(const struct call *call, const struct filter *filter, const 
     bool has_id = !filter->id_count;
 
     for (size_t i = 0; i < filter->id_count; i++) has_id |= bytes_equal(filter->ids[i], I64_BYTES((int64_t)client->id));
-    return has_id && (!filter->type || filter->type == CLIENT_NORMAL) &&
+    return has_id && (!filter->has_class || filter->class == client_class(client)) &&
            !(filter->skips_caller && client == call->client) &&
            seconds_since(call, client->created_unix_ms) >= filter->least_age_seconds &&
            has_address(call, &client->peer, filter->address) &&
@@ -187,7 +190,7 @@ static void cmd_client_info(struct call *call)
 
 static bool parse_list_filter(struct call *call, struct filter *filter)
 {
-    if (call->argc == 4 && arg_is(call, 2, "type")) return parse_type(call, 3, &filter->type);
+    if (call->argc == 4 && arg_is(call, 2, "type")) return parse_type(call, 3, filter);
     if (call->argc == 2) return true;
     if (call->argc == 3 || !arg_is(call, 2, "id")) return reply_error(call, ERR_SYNTAX);
 
@@ -209,7 +212,7 @@ static bool parse_kill_option(struct call *call, int index, struct filter *filte
     const struct bytes *value = &call->argv[index + 1];
 
     if (index + 1 == call->argc) return reply_error(call, ERR_SYNTAX);
-    if (arg_is(call, index, "type")) return parse_type(call, index + 1, &filter->type);
+    if (arg_is(call, index, "type")) return parse_type(call, index + 1, filter);
     if (arg_is(call, index, "maxage"))
         return arg_i64_between(call, index + 1, 1, INT64_MAX, "ERR maxage should be greater than 0",
                                &filter->least_age_seconds);

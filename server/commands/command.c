@@ -151,7 +151,9 @@ bool request_route(struct node *node, const struct request *request, struct rout
     const struct command *command = request->command;
 
     *route = (struct route){.scope = command->scope, .slot = NO_SLOT};
-    if (command->keys.use && !join_slots(node, request, &command->keys, &route->slot)) return false;
+    if (command->keys.use && !(command->keys.use & KEY_UNROUTED) &&
+        !join_slots(node, request, &command->keys, &route->slot))
+        return false;
     if (command->more_keys.use && !join_slots(node, request, &command->more_keys, &route->slot)) return false;
     if (command->reroute) command->reroute(node, request->argv, request->argc, route);
     return true;

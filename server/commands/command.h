@@ -75,6 +75,7 @@ enum key_use {
     KEY_NOT_KEY = 1 << 8, /* Routed like a key, such as a shard channel. */
     KEY_INCOMPLETE = 1 << 9,
     KEY_VARIABLE_FLAGS = 1 << 10,
+    KEY_UNROUTED = 1 << 11, /* slotd's own: only reported, and may be in any slots. */
 };
 
 /* The arguments first, first + step, ... up to and including last. Empty if last < first. */

@@ -7,6 +7,7 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
+#include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
@@ -80,6 +81,7 @@ static void cmd_config_set(struct call *call)
         const struct setting *setting = setting_named(call->argv[i]);
         if (!setting->is_fixed) setting_store(setting, call->node->settings, call->argv[i + 1]);
     }
+    tracking_enforce_limit(call->worker);
     reply_ok(call);
 }
 

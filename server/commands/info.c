@@ -8,6 +8,8 @@
 #include "server/admin/footprint.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/messaging/pubsub.h"
+#include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
@@ -79,6 +81,8 @@ static void report_clients(struct report *report)
     add_number(report, "connected_clients", node->clients.count);
     add_number(report, "maxclients", node->settings->maxclients);
     add_number(report, "blocked_clients", blocked);
+    add_number(report, "tracking_clients", tracking_counts(report->call->node).clients);
+    add_number(report, "pubsub_clients", pubsub_counts(report->call->node).clients);
     add_number(report, "total_blocking_keys", key_counts[ANY_WAITER]);
     add_number(report, "total_blocking_keys_on_nokey", key_counts[WAITER_MINDING_LOSS]);
 }
@@ -129,6 +133,20 @@ static void report_persistence(struct report *report)
     add_number(report, "aof_enabled", report->node->settings->appendonly);
 }
 
+static void report_messaging(struct report *report)
+{
+    struct pubsub_counts pubsub = pubsub_counts(report->call->node);
+    struct tracking_counts tracking = tracking_counts(report->call->node);
+
+    add_number(report, "pubsub_channels", pubsub.topics[CHANNEL]);
+    add_number(report, "pubsub_patterns", pubsub.topics[PATTERN]);
+    add_number(report, "pubsubshard_channels", pubsub.topics[SHARD_CHANNEL]);
+    add_number(report, "tracking_total_keys", tracking.keys);
+    add_number(report, "tracking_total_items", tracking.items);
+    add_number(report, "tracking_total_prefixes", tracking.prefixes);
+    add_total(report, "client_output_buffer_limit_disconnections", STAT_OUTPUT_LIMIT_CLOSES);
+}
+
 static void report_stats(struct report *report)
 {
     int64_t commands = 0;
@@ -145,6 +163,7 @@ static void report_stats(struct report *report)
     add_total(report, "evicted_scripts", STAT_EVICTED_SCRIPTS);
     add_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
     add_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
+    report_messaging(report);
     add_total(report, "total_error_replies", STAT_ERRORS);
 }
 

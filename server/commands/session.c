@@ -5,6 +5,8 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
+#include "server/messaging/pubsub.h"
+#include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/shard/execute.h"
 
@@ -29,12 +31,19 @@ void session_set_label(struct call *call, char **field, struct bytes label)
 
 static void cmd_ping(struct call *call)
 {
-    if (call->argc > 2)
+    bool is_from_client = call->client && !(call->flags & CALL_IN_SCRIPT);
+
+    if (call->argc > 2) {
         reply_arity_error(call);
-    else if (call->argc == 2)
+    } else if (is_from_client && !reply_is_resp3(call) && client_is_subscriber(call->client)) {
+        reply_array(call, 2);
+        reply_text(call, "pong");
+        reply_bulk(call, call->argc == 2 ? call->argv[1] : BYTES(""));
+    } else if (call->argc == 2) {
         reply_bulk(call, call->argv[1]);
-    else
+    } else {
         reply_status(call, "PONG");
+    }
 }
 
 static void cmd_echo(struct call *call) { reply_bulk(call, call->argv[1]); }
@@ -136,6 +145,8 @@ static void cmd_reset(struct call *call)
 
     reply_status(call, "RESET");
     transaction_discard(connection_of(client));
+    pubsub_leave(client);
+    tracking_stop(client);
     session_set_label(call, &client->name, BYTES(""));
     client->database_index = 0;
     client->version = RESP2;

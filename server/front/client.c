@@ -4,7 +4,7 @@
 #include "server/front/connection.h"
 #include "server/worker.h"
 
-enum delivery_kind { DELIVER_PUSH, DELIVER_WAKE, DELIVER_KILL };
+enum delivery_kind { DELIVER_WAKE, DELIVER_KILL };
 
 struct delivery {
     struct mail mail;
@@ -28,6 +28,20 @@ void client_release(struct client *client)
     mem_free(connection_of(client));
 }
 
+enum client_class client_class(const struct client *client)
+{
+    return client_is_subscriber(client) ? CLIENT_PUBSUB : CLIENT_NORMAL;
+}
+
+enum client_class client_class_named(struct bytes name)
+{
+    return bytes_is(name, "normal")                               ? CLIENT_NORMAL
+           : bytes_is(name, "pubsub")                             ? CLIENT_PUBSUB
+           : bytes_is(name, "replica") || bytes_is(name, "slave") ? CLIENT_REPLICA
+           : bytes_is(name, "master")                             ? CLIENT_MASTER
+                                                                  : NO_CLIENT_CLASS;
+}
+
 static void deliver(struct mail *mail)
 {
     struct delivery *delivery = CONTAINER_OF(mail, struct delivery, mail);
@@ -36,7 +50,7 @@ static void deliver(struct mail *mail)
     if (delivery->kind == DELIVER_KILL)
         connection_kill(connection);
     else
-        connection_push(connection, &delivery->output, delivery->kind == DELIVER_WAKE);
+        connection_push(connection, &delivery->output, true);
     output_free(&delivery->output);
     client_release(delivery->client);
     mem_free(delivery);
@@ -49,11 +63,6 @@ static struct mail *wrap(enum delivery_kind kind, struct client *client, struct 
     *delivery = (struct delivery){{.to = client->worker, .deliver = deliver}, kind, client_retain(client), *output};
     *output = (struct output){0};
     return &delivery->mail;
-}
-
-void client_push(struct worker *from, struct client *client, struct output *message)
-{
-    worker_send(from, wrap(DELIVER_PUSH, client, message));
 }
 
 void client_wake(struct worker *from, struct client *client, struct output *reply)

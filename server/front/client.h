@@ -9,12 +9,18 @@
 #include "net/socket.h"
 #include "server/commands/call.h"
 
+enum topic_kind { CHANNEL, PATTERN, SHARD_CHANNEL, TOPIC_KINDS };
+
 /* What CLIENT LIST shows of the state that only the client's thread may read, as of its latest requests. */
 struct client_view {
     struct counter database_index, version, call_flags, last_active_unix_ms;
     struct counter command_id;   /* -1 before the first command. */
     struct counter queued_count; /* -1 outside a transaction. */
     struct counter watch_count, input_size, output_size, command_count;
+    /* These are always up to date. */
+    struct counter subscription_counts[TOPIC_KINDS];
+    struct counter redirect_id; /* -1 without tracking, 0 without a redirect. */
+    struct counter is_redirect_broken, tracks_prefixes;
 };
 
 enum debug_mode { DEBUG_OFF, DEBUG_ON_SCRATCH, DEBUG_SYNC };
@@ -42,6 +48,8 @@ struct client {
     enum resp_version version;
     unsigned call_flags; /* Given to each of its calls. */
     enum debug_mode debug_mode;
+    struct subscriptions *subscriptions;
+    struct tracker *tracker; /* Its calls may read this on a shard. */
 
     /* Belongs to the shard that it is blocked on; others may only compare it with NULL. */
     struct waiter *_Atomic waiter;
@@ -50,11 +58,17 @@ struct client {
 struct client *client_retain(struct client *client);
 void client_release(struct client *client);
 
-/* For code that holds a shard. Both take over the output, and send it once the worker has published its changes. */
+static inline bool client_is_subscriber(const struct client *client)
+{
+    const struct counter *counts = client->view.subscription_counts;
+    return counter_get(&counts[CHANNEL]) || counter_get(&counts[PATTERN]) || counter_get(&counts[SHARD_CHANNEL]);
+}
 
-/* A message outside the order of requests and replies. It never splits a reply. */
-void client_push(struct worker *from, struct client *client, struct output *message);
-/* The reply that a blocked client waits for. */
+enum client_class client_class(const struct client *client);
+enum client_class client_class_named(struct bytes name);
+
+/* For code that holds a shard. Takes over the reply that a blocked client waits for, and sends it once the worker has
+ * published its changes. */
 void client_wake(struct worker *from, struct client *client, struct output *reply);
 
 /* Closes the connection soon, without waiting for its replies to leave. Any thread. */
@@ -64,6 +78,10 @@ void client_kill(struct client *client);
 
 /* Runs no further request, and closes the connection when the replies so far have left. */
 void client_close_after_reply(struct client *client);
+
+/* Where to append a message that is outside the order of requests and replies, or NULL if the connection is closing.
+ * The message follows the replies that are under way; with `follows_wake`, also that to a blocked command. */
+struct output *client_message_output(struct client *client, bool follows_wake);
 
 /* Brings the view up to date. */
 void client_show(struct client *client);

@@ -4,6 +4,9 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "server/front/dispatch.h"
+#include "server/front/output_limit.h"
+#include "server/messaging/pubsub.h"
+#include "server/messaging/tracking.h"
 #include "server/worker.h"
 
 /* Past this much unread input or unsent output, one side has to wait for the other. */
@@ -123,18 +126,42 @@ size_t connection_serve(struct connection *connection)
     return requests;
 }
 
+static size_t output_backlog(const struct connection *connection)
+{
+    return wire_unsent(&connection->wire) + output_size(&connection->pushes);
+}
+
+static void check_output_limit(struct connection *connection)
+{
+    size_t unsent = output_backlog(connection);
+
+    if (LIKELY(unsent <= OUTPUT_ALWAYS_ALLOWED) || connection->is_killed) return;
+    if (!output_limit_is_passed(connection, unsent)) return;
+    output_free(&connection->wire.output);
+    output_free(&connection->pushes);
+    connection->client.is_gone = true;
+    connection_kill(connection);
+}
+
 void connection_flush(struct connection *connection)
 {
     struct wire *wire = &connection->wire;
 
+    check_output_limit(connection);
+    counter_set(&connection->client.view.output_size, (int64_t)output_backlog(connection));
+    bool is_done = connection->is_finished && !connection->window.pending && !has_state_on_shards(connection);
+    if (UNLIKELY(is_done)) {
+        /* Before its last reply leaves, so that whoever has read that finds it gone. */
+        connection->client.is_gone = true;
+        pubsub_leave(&connection->client);
+        tracking_stop(&connection->client);
+    }
     wire_flush(wire);
     chain_remove(&worker_of(connection)->front.unflushed, &connection->unflushed_link);
     connection->is_unflushed = false;
 
-    if (!connection->is_finished || connection->window.pending || has_state_on_shards(connection)) return;
-    if (wire_unsent(wire) && !connection->is_killed) return;
+    if (!is_done || (wire_unsent(wire) && !connection->is_killed)) return;
     unmark_ready(connection);
-    connection->client.is_gone = true;
     registry_remove(&worker_of(connection)->node->clients, &connection->client);
     wire_close(wire);
 }
@@ -149,7 +176,18 @@ void connection_push(struct connection *connection, struct output *message, bool
     /* A client that is let go because it left, or was killed, gets no timeout reply. */
     if (!connection->is_finished || !connection->client.is_gone)
         output_take(connection->window.pending ? &connection->pushes : &connection->wire.output, message);
+    if (!connection->window.pending) output_take(&connection->wire.output, &connection->pushes);
     nudge(connection);
+}
+
+struct output *client_message_output(struct client *client, bool follows_wake)
+{
+    struct connection *connection = connection_of(client);
+    bool is_held_back = connection->window.pending || (follows_wake && connection->is_blocked);
+
+    if (connection->is_finished) return NULL;
+    mark_unflushed(connection);
+    return is_held_back ? &connection->pushes : &connection->wire.output;
 }
 
 void connection_kill(struct connection *connection)
@@ -183,6 +221,8 @@ static void on_sent(struct wire *wire, size_t size)
 
     count(connection, STAT_OUTPUT_BYTES, size);
     counter_set(&connection->client.view.output_size, (int64_t)wire_unsent(wire));
+    if (UNLIKELY(connection->over_soft_limit_since_us))
+        output_limit_note_progress(connection, output_backlog(connection));
     if (connection->is_finished || connection->input.may_hold_request) nudge(connection);
 }
 
@@ -219,7 +259,7 @@ void connection_open(struct worker *worker, int fd, const struct endpoint *peer,
         .peer = *peer,
         .local = *local,
         .owners = 1,
-        .view = {.version = {RESP2}, .command_id = {-1}, .queued_count = {-1}},
+        .view = {.version = {RESP2}, .command_id = {-1}, .queued_count = {-1}, .redirect_id = {-1}},
         .version = RESP2,
     };
     counter_set(&client->view.last_active_unix_ms, client->created_unix_ms);

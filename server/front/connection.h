@@ -19,6 +19,7 @@ struct connection {
     struct transaction transaction;
     struct watching watching;
     struct output pushes; /* Messages that wait for the window's replies. */
+    int64_t over_soft_limit_since_us;
     const struct command *last_command;
     struct debug_session *debug_session;
 

@@ -1,11 +1,16 @@
 #include "server/front/dispatch.h"
 
+#include <stdio.h>
+
 #include "net/log.h"
 #include "server/commands/reply.h"
 #include "server/debugger/session.h"
 #include "server/front/connection.h"
+#include "server/messaging/audience.h"
+#include "server/messaging/tracking.h"
 #include "server/shard/admission.h"
 #include "server/shard/execute.h"
+#include "server/shard/gate.h"
 #include "server/worker.h"
 
 static struct call local_call(struct connection *connection, const struct request *request)
@@ -109,6 +114,52 @@ static inline bool enqueue(struct connection *connection, const struct request *
     return true;
 }
 
+/* In RESP2 a subscriber could not tell most replies from messages. */
+static bool is_barred_by_subscriptions(const struct client *client, const struct command *command)
+{
+    return client->version == RESP2 && !(command->flags & CMD_SUBSCRIBED) && client_is_subscriber(client);
+}
+
+static void refuse_to_subscriber(struct connection *connection, const struct request *request)
+{
+    char error[256];
+
+    snprintf(error, sizeof error,
+             "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this "
+             "context",
+             request->command->name);
+    refuse(connection, request, error);
+}
+
+/* The flags of the commands that somebody may get a message about just now. */
+static unsigned audible_flags(const struct node *node)
+{
+    int64_t events = audience_has(node, AUDIENCE_EVENTS) ? node->settings->notify_keyspace_events : 0;
+
+    return CMD_MAY_PUBLISH | (events || audience_has(node, AUDIENCE_TRACKERS) ? CMD_WRITE : 0) |
+           (events & NOTIFY_KEY_MISS ? CMD_READONLY : 0);
+}
+
+static bool keeps_messages_in_order(struct connection *connection, const struct command *command, struct route route)
+{
+    const struct transaction *transaction = &connection->transaction;
+    unsigned audible = audible_flags(connection->client.worker->node);
+
+    if (!transaction->is_open) return window_admits(connection, route.slot, command->flags & audible);
+    if (!(command->flags & CMD_NEVER_QUEUED)) return true;
+    return window_admits(connection, connection->watching.watcher ? connection->watching.slot : transaction->slot,
+                         transaction->command_flags & audible);
+}
+
+/* CLIENT CACHING holds for one command or transaction, and as in Redis outlasts other CLIENT commands. */
+static void end_caching_choice(struct connection *connection)
+{
+    const struct command *command = connection->last_command;
+
+    if (!connection->transaction.is_open && !bytes_start_with(bytes_of(command->name), BYTES("client|")))
+        tracking_choose(&connection->client, false);
+}
+
 /* Returns false if the request has to wait for the next window. */
 static inline bool dispatch(struct connection *connection, struct request request)
 {
@@ -127,6 +178,13 @@ static inline bool dispatch(struct connection *connection, struct request reques
     bool is_in_one_slot = request_route(connection->client.worker->node, &request, &route);
     const char *error = is_in_one_slot ? refusal(connection, command, route) : ERR_CROSSSLOT;
 
+    if (audience_has(connection->client.worker->node, AUDIENCE_SUBSCRIBERS | AUDIENCE_TRACKERS) && !error) {
+        if (is_barred_by_subscriptions(&connection->client, command)) {
+            refuse_to_subscriber(connection, &request);
+            return true;
+        }
+        if (!keeps_messages_in_order(connection, command, route)) return false;
+    }
     if (UNLIKELY(error)) {
         refuse(connection, &request, error);
     } else if (connection->transaction.is_open && !(command->flags & CMD_NEVER_QUEUED)) {
@@ -172,6 +230,7 @@ size_t dispatch_requests(struct connection *connection)
             !dispatch(connection, (struct request){command_find(frame.argv, frame.argc), frame.argv, frame.argc}))
             break;
         input->parsed += frame.size;
+        if (UNLIKELY(connection->client.tracker) && frame.argc) end_caching_choice(connection);
     }
     if (input->parsed == input->current.size) input->may_hold_request = false;
     counter_add(&connection->client.view.command_count, window->request_count);

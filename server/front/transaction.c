@@ -73,7 +73,8 @@ void transaction_discard(struct connection *connection)
 
 void transaction_abort(struct connection *connection, struct call *call, const char *cause)
 {
-    reply_errorf(call, "EXECABORT Transaction discarded because of: %s", cause);
+    /* As in Redis, the cause keeps its code only if that says something. */
+    reply_errorf(call, "EXECABORT Transaction discarded because of: %s", strncmp(cause, "ERR ", 4) ? cause : cause + 4);
     transaction_discard(connection);
 }
 

@@ -1,6 +1,7 @@
 #include "server/front/window.h"
 
 #include "server/front/connection.h"
+#include "server/messaging/post.h"
 #include "server/shard/eviction.h"
 #include "server/shard/execute.h"
 #include "server/worker.h"
@@ -78,8 +79,21 @@ static int any_slot(const struct connection *connection)
 {
     const struct worker *worker = connection->client.worker;
 
+    if (connection->window.is_pinned) return connection->window.pinned_slot;
     if (connection->window.last) return connection->window.last->last_op->slot;
     return worker->node->is_clustered ? (int)worker->index : 0;
+}
+
+bool window_admits(struct connection *connection, int slot, bool may_send_messages)
+{
+    const struct node *node = connection->client.worker->node;
+    struct window *window = &connection->window;
+
+    if (window->is_pinned && window->first)
+        return slot == NO_SLOT || node_shard_of(node, slot) == node_shard_of(node, window->pinned_slot);
+    window->pinned_slot = slot == NO_SLOT ? any_slot(connection) : slot;
+    window->is_pinned = may_send_messages;
+    return true;
 }
 
 struct op *window_add(struct connection *connection, enum op_kind kind, int slot)
@@ -106,7 +120,7 @@ static void run_job(struct job *job, struct call *call)
 
     call_move_to_slot(call, batch->first->slot);
     op_run(call, batch, batch->first);
-    mail_list_append(&call->worker->outbox, &batch->mail);
+    post_replies(&call->worker->batch_outbox, batch);
     eviction_run_slice(call);
 }
 

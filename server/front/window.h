@@ -19,6 +19,8 @@ struct window {
     unsigned pending;          /* Batches that are not back yet. */
     unsigned request_count, request_limit;
     bool is_sealed; /* Its last request must finish before another starts. */
+    bool is_pinned; /* Only the shard of `pinned_slot` takes further commands. */
+    int pinned_slot;
 };
 
 /* Where a reply made on the spot goes. */
@@ -29,6 +31,10 @@ struct op *window_add(struct connection *connection, enum op_kind kind, int slot
 
 /* Adds an operation that runs as a node-wide job, and seals the window, which must have no other. */
 struct op *window_add_job(struct connection *connection, enum op_kind kind, int slot);
+
+/* Whether a command for the slot, or for NO_SLOT, may join the window. Shards run a window's batches side by side; so
+ * once a command may send messages, they keep their order only if the commands after it stay on its shard. */
+bool window_admits(struct connection *connection, int slot, bool may_send_messages);
 
 /* Appends the replies to the connection's output. Returns whether the last request is blocked instead. */
 bool window_merge(struct connection *connection);

@@ -3,6 +3,8 @@
 #include "net/clock.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
+#include "server/messaging/audience.h"
+#include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/shard/admission.h"
 #include "server/shard/batch.h"
@@ -58,13 +60,12 @@ void call_run(struct call *call)
 {
     call->command->run(call);
     if (call->changed && !call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
+    if (UNLIKELY(call->flags & CALL_TRACKED)) tracking_note_reads(call);
     if (!call->blocked) call_count(call);
 }
 
-void call_finish_unit(const struct call *call)
+static inline void serve_waiters(const struct call *call)
 {
-    effects_end_unit(&call->worker->effects);
-    if (UNLIKELY(call->worker->stall.shards)) stall_end(call->worker);
     if (LIKELY(!(call->flags & CALL_HOLDS_NODE))) {
         if (call->shard->waiters.signalled.first) waiters_serve(call);
         return;
@@ -74,6 +75,14 @@ void call_finish_unit(const struct call *call)
         call_move_to_slot(&on_each, (int)i);
         waiters_serve(&on_each);
     }
+}
+
+void call_finish_unit(const struct call *call)
+{
+    effects_end_unit(&call->worker->effects);
+    if (UNLIKELY(call->worker->stall.shards)) stall_end(call->worker);
+    serve_waiters(call);
+    if (audience_has(call->node, AUDIENCE_PREFIXES)) tracking_end_unit(call);
 }
 
 static inline struct call call_for_op(const struct call *base, struct batch *batch, const struct op *op)
@@ -111,9 +120,10 @@ static void run_transaction(struct call *exec, const struct op *op)
         struct call call = call_child(exec, queued->request);
         call_run(&call);
         if (call.command->scope != SCOPE_CONNECTION) continue;
-        /* SELECT and HELLO apply from their place on. */
+        /* SELECT, HELLO and the choice of what to track apply from their place on. */
         call_select(exec, call.database_index);
         exec->reply.version = call.reply.version;
+        exec->flags = call.flags;
     }
 }
 

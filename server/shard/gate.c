@@ -2,6 +2,9 @@
 
 #include "net/memory.h"
 #include "server/commands/reply.h"
+#include "server/messaging/audience.h"
+#include "server/messaging/events.h"
+#include "server/messaging/tracking.h"
 #include "server/shard/expiry.h"
 #include "server/shard/shard.h"
 #include "server/shard/usage.h"
@@ -29,6 +32,7 @@ static inline struct entry *find_for_reading(struct call *call, struct bytes key
 {
     struct entry *entry = find_live(call, key);
     counter_add(&call->worker->stats.counts[entry ? STAT_KEYSPACE_HITS : STAT_KEYSPACE_MISSES], 1);
+    if (!entry) call_announce(call, key, NOTIFY_KEY_MISS, "keymiss");
     return entry;
 }
 
@@ -64,6 +68,7 @@ static struct entry *install(struct call *call, struct entry *old, struct entry 
         key_delete(call, old);
     } else {
         usage_start(call, entry);
+        call_announce(call, entry_key(entry), NOTIFY_NEW, "new");
     }
     keyspace_insert(keyspace_of(call), call->slot, entry);
     return entry;
@@ -132,13 +137,20 @@ static struct entry *create_like(const struct entry *entry, struct bytes key)
     return like;
 }
 
+/* A key that is moved or copied onto another counts as new all the same. */
+static struct entry *install_as_new(struct call *call, struct entry *old, struct entry *entry)
+{
+    if (old) key_delete(call, old);
+    return install(call, NULL, entry);
+}
+
 void key_move(struct call *call, struct entry *entry, struct call *target, struct bytes key, struct entry *old)
 {
     struct entry *moved = create_like(entry, key);
     int64_t deadline_unix_ms = entry_deadline(entry);
 
     if (entry->has_word) memcpy(entry_object(moved), entry_object(entry), sizeof(void *));
-    install(target, old, moved)->usage = entry->usage;
+    install_as_new(target, old, moved)->usage = entry->usage;
     key_set_deadline(target, moved, deadline_unix_ms);
     keyspace_remove(keyspace_of(call), call->slot, entry);
     mem_free(entry);
@@ -149,12 +161,12 @@ void key_copy(const struct entry *entry, struct call *target, struct bytes key, 
     struct entry *copy = create_like(entry, key);
 
     if (entry->has_word) value_class_of(entry->type)->copy(entry_object(copy), entry_object(entry));
-    key_set_deadline(target, install(target, old, copy), entry_deadline(entry));
+    key_set_deadline(target, install_as_new(target, old, copy), entry_deadline(entry));
 }
 
-void call_announce(UNUSED struct call *call, UNUSED struct bytes key, UNUSED enum notify_class class,
-                   UNUSED const char *event)
+void call_announce(struct call *call, struct bytes key, enum notify_class class, const char *event)
 {
+    if (audience_has(call->node, AUDIENCE_EVENTS)) events_publish(call, key, class, event);
 }
 
 void call_made_progress(struct call *call)
@@ -173,6 +185,7 @@ void call_changed_quietly(struct call *call, struct bytes key, enum notify_class
 void call_changed(struct call *call, struct bytes key, enum notify_class class, const char *event)
 {
     if (call->database->watched.cells) watch_touch(call->database, key);
+    if (audience_has(call->node, AUDIENCE_TRACKERS)) tracking_note_change(call, key);
     call_changed_quietly(call, key, class, event);
 }
 

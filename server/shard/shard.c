@@ -2,6 +2,7 @@
 
 #include "net/clock.h"
 #include "net/memory.h"
+#include "server/messaging/post.h"
 #include "server/node.h"
 #include "server/shard/batch.h"
 #include "server/shard/execute.h"
@@ -149,8 +150,7 @@ static struct batch *run_backlog(struct call *base)
             op_run(base, batch, op);
         }
         counter_add(&shard->op_count, (int64_t)batch->op_count);
-        /* The batch goes first: a client hears its own reply before a message that its command caused. */
-        mail_list_append(&worker->outbox, &batch->mail);
+        post_replies(&worker->batch_outbox, batch);
         mail_list_take(&worker->outbox, &worker->batch_outbox);
     }
     return batch;

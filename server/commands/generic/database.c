@@ -1,6 +1,7 @@
 /* The commands that take a database as a whole. */
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/shard/execute.h"
 #include "server/shard/gate.h"
@@ -23,6 +24,7 @@ static void flush(struct call *call, int first_database, int database_count)
             database_flush(&on_each, at_once);
         }
     }
+    tracking_invalidate_all(call);
     call->changed = true;
     reply_ok(call);
 }
@@ -44,6 +46,7 @@ static void cmd_swapdb(struct call *call)
 
     if (!parse_swap(call, &one, &other)) return;
     database_swap(call, one, other);
+    if (one != other) tracking_invalidate_all(call);
     reply_ok(call);
 }
 
