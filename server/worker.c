@@ -15,6 +15,9 @@
 /* How long a worker goes on with the requests that it has before it sends replies and looks for more. */
 enum { SERVE_US = 500, POSTPONED_JOB_POLL_MS = 2 };
 
+/* Deadlines follow the wall clock, which may be set forward during a sleep, and may lie past the kernel's range. */
+enum { TIMED_SLEEP_MAX_MS = 10000 };
+
 struct worker *worker_create(struct node *node, unsigned index)
 {
     struct worker *worker = mem_zalloc_isolated(sizeof *worker);
@@ -80,7 +83,7 @@ static int64_t time_to_sleep_ms(const struct worker *worker)
     int64_t until_due_ms = due_unix_ms == NO_DEADLINE ? -1 : due_unix_ms - MIN(clock_unix_ms(), due_unix_ms);
 
     if (has_work(worker) || worker->node->is_stopping) return 0;
-    return worker->jobs.postponed.first && until_due_ms ? POSTPONED_JOB_POLL_MS : until_due_ms;
+    return worker->jobs.postponed.first && until_due_ms ? POSTPONED_JOB_POLL_MS : MIN(until_due_ms, TIMED_SLEEP_MAX_MS);
 }
 
 static void wait_for_work(struct worker *worker)

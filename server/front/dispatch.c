@@ -80,6 +80,12 @@ static inline bool is_to_be_debugged(const struct connection *connection, const 
     return UNLIKELY(connection->client.debug_mode != DEBUG_OFF) && command->flags & CMD_RUNS_SCRIPT;
 }
 
+const char *dispatch_slot_refusal(const struct node *node, int slot)
+{
+    if (LIKELY(cluster_is_up(&node->cluster)) || slot == NO_SLOT) return NULL;
+    return cluster_owns(&node->cluster, slot) ? "CLUSTERDOWN The cluster is down" : "CLUSTERDOWN Hash slot not served";
+}
+
 /* Why a well-formed request cannot run just now, or NULL. */
 static inline const char *refusal(const struct connection *connection, const struct command *command,
                                   struct route route)
@@ -88,9 +94,8 @@ static inline const char *refusal(const struct connection *connection, const str
 
     if (connection->transaction.is_open && (command->flags & CMD_NO_MULTI || is_to_be_debugged(connection, command)))
         return "ERR Command not allowed inside a transaction";
-    if (UNLIKELY(!cluster_is_up(&node->cluster)) && route.slot != NO_SLOT && route.scope != SCOPE_SHARD)
-        return cluster_owns(&node->cluster, route.slot) ? "CLUSTERDOWN The cluster is down"
-                                                        : "CLUSTERDOWN Hash slot not served";
+    const char *unserved = dispatch_slot_refusal(node, route.slot);
+    if (UNLIKELY(unserved) && route.scope != SCOPE_SHARD) return unserved;
     if (UNLIKELY(node->busy_shards)) return busy_refusal(node, command, route);
     return NULL;
 }
@@ -204,6 +209,7 @@ static inline bool dispatch(struct connection *connection, struct request reques
         struct call call = local_call(connection, &request);
         call.slot = route.slot;
         call_run(&call);
+        if (!(command->flags & CMD_EAGER)) window_seal_if_full(connection);
     }
     return true;
 }

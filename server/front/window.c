@@ -26,6 +26,11 @@ struct output *window_local_output(struct connection *connection)
     return connection->window.first ? &connection->window.local : &connection->wire.output;
 }
 
+void window_seal_if_full(struct connection *connection)
+{
+    connection->window.is_sealed |= output_size(window_local_output(connection)) > REPLY_BYTES_WANTED;
+}
+
 unsigned window_limit(const struct window *window)
 {
     return window->request_limit ? window->request_limit : REQUESTS_AT_FIRST;

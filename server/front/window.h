@@ -26,6 +26,9 @@ struct window {
 /* Where a reply made on the spot goes. */
 struct output *window_local_output(struct connection *connection);
 
+/* Call after making a reply on the spot that may be far longer than its request. */
+void window_seal_if_full(struct connection *connection);
+
 /* Adds an operation for the slot's shard, or for any if it is NO_SLOT. The caller fills in what its kind needs. */
 struct op *window_add(struct connection *connection, enum op_kind kind, int slot);
 
