@@ -101,7 +101,8 @@ def test_scratch_writes_reach_no_watcher_and_no_flush_reaches_the_real_keys(slot
     client.expire("cart", 1000)
     with client.pipeline() as watcher:
         watcher.watch("cart")
-        session = Session(slotd, "EVAL", "return {redis.call('HINCRBY', 'cart', 'book', 1), redis.call('TTL', 'cart')}", 0)
+        script = "return {redis.call('HINCRBY', 'cart', 'book', 1), redis.call('TTL', 'cart')}"
+        session = Session(slotd, "EVAL", script, 0)
         assert "sync mode" in session("redis flushall")[-1]
         count, ttl = session.finish()
         assert count == 2 and ttl > 0

@@ -12,7 +12,9 @@ packages_for() {
     build)
         echo gcc:cc libc6-dev cmake ninja-build pkg-config liburing-dev libjemalloc-dev libxxhash-dev libssl-dev \
             liblua5.4-dev lua-cjson-dev lua-bitop-dev liblzf-dev libisal-dev libpcre2-dev ;;
-    test) echo libcriterion-dev redis-tools:redis-cli python3-redis python3-pytest nodejs:node npm:npm ;;
+    test)
+        echo libcriterion-dev redis-tools:redis-cli python3-redis python3-pytest python3-pytest-xdist nodejs:node \
+            npm:npm ;;
     python) echo python3 ;;
     lint) echo git clang-format clang-tidy flake8 mypy shellcheck ;;
     esac
@@ -65,6 +67,13 @@ build() {
 build_release() {
     [[ -f $root/build/CMakeCache.txt ]] || configure build -DBUILD_TESTING=OFF
     build build "$@"
+}
+
+# run_tests DIRECTORY [PYTEST OPTION...] runs every suite against the server built there.
+run_tests() {
+    ctest --test-dir "$root/$1" --output-on-failure --no-tests=error
+    # These tests mostly wait for processes, so more of them run at once than a small machine has cores.
+    SLOTD_SERVER=$root/$1/slotd "$python" -m pytest --quiet --numprocesses 4 "$root/cluster-tests" "${@:2}"
 }
 
 # run_tool MODULE [ARGUMENT...] runs Python from scripts/, which starts servers as the tests do.

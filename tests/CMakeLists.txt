@@ -1,5 +1,9 @@
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
+# The tests' own code is not worth the time that optimizing it takes.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+add_compile_options(-O0)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE slotd_server PkgConfig::CRITERION)

@@ -46,7 +46,8 @@ struct script *cache_add(struct script_cache *cache, const struct digest *digest
 
 void script_release(struct script *script);
 
-enum reach cache_reach(struct script_cache *cache, struct bytes digest);
+/* `text` is a digest as a client wrote it. */
+enum reach cache_reach(struct script_cache *cache, struct bytes text);
 void cache_clear(struct script_cache *cache);
 
 static inline void cache_touch(const struct script_cache *cache, struct script *script)

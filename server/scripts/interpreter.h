@@ -36,5 +36,5 @@ void interpreter_measure(struct interpreter *interpreter, enum engine_kind kind)
 void interpreter_reset(struct interpreter *interpreter, enum engine_kind kind, bool at_once);
 
 /* Both compile the script if this shard has not yet, and return NULL after sending an error. */
-const struct compiled *interpreter_prepare_digest(struct call *call, struct bytes digest);
+const struct compiled *interpreter_prepare_digest(struct call *call, struct bytes text);
 const struct compiled *interpreter_prepare_source(struct call *call, struct bytes source);

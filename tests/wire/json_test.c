@@ -7,7 +7,7 @@ static const char *long_string(size_t size)
 {
     static char text[MEGABYTE];
 
-    strcpy((char *)memset(stpcpy(text, "'\""), 'x', size) + size, "\"'");
+    stpcpy((char *)memset(stpcpy(text, "'\""), 'x', size) + size, "\"'");
     return text;
 }
 

@@ -13,8 +13,8 @@ FIELDS = ("err", "ok", "double", "big_number", "other")
 
 def relayed(draw):
     command = draw.pick(["GET"], ["TYPE"], ["DEL"], ["SET", draw.value()], ["INCRBY", draw.integer()], ["STRLEN", 1],
-                        ["ZADD", draw.real(), draw.value(3)], ["ZSCORE", draw.value(3)], ["ZRANGE", 0, -1, "WITHSCORES"],
-                        ["LPOP", 2], ["RPUSH", draw.value()], ["NOSUCH"])
+                        ["ZADD", draw.real(), draw.value(3)], ["ZSCORE", draw.value(3)],
+                        ["ZRANGE", 0, -1, "WITHSCORES"], ["LPOP", 2], ["RPUSH", draw.value()], ["NOSUCH"])
     return [1, draw.key(), draw.pick(2, 3), draw.pick("call", "pcall"), command]
 
 
@@ -22,8 +22,9 @@ def literal(draw, depth=0):
     if depth > 2 or draw.chance(0.4):
         return draw.pick(*SCALARS)
     inner = literal(draw, depth + 1)
-    return draw.pick(f"{{{draw.pick(*FIELDS)} = {draw.pick(*SCALARS[:3], *SCALARS[5:])}}}", f"{{map = {{k = {inner}}}}}",
-                     f"{{set = {{{inner}}}}}", f"{{{inner}, {literal(draw, depth + 1)}}}")
+    return draw.pick(f"{{{draw.pick(*FIELDS)} = {draw.pick(*SCALARS[:3], *SCALARS[5:])}}}",
+                     f"{{map = {{k = {inner}}}}}", f"{{set = {{{inner}}}}}",
+                     f"{{{inner}, {literal(draw, depth + 1)}}}")
 
 
 @family.command(weight=6, garble=False)  # A stray key in another slot gets CROSSSLOT here, and ERR in Redis.
