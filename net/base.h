@@ -14,6 +14,13 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+#define SWAP(one, other)             \
+    do {                             \
+        __auto_type swapped = (one); \
+        (one) = (other);             \
+        (other) = swapped;           \
+    } while (0)
+
 /* Runs the body with `index` set to each one bit of a 64-bit mask, lowest first. */
 #define FOR_EACH_BIT(index, mask)                                                                             \
     for (uint64_t index##_rest = (mask), index; index##_rest && ((index) = __builtin_ctzll(index##_rest), 1); \

@@ -1,6 +1,5 @@
 #include "net/thread.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "net/log.h"
@@ -23,3 +22,11 @@ void thread_start(const char *name, void *(*run)(void *argument), void *argument
 }
 
 void thread_yield_to_others(void) { pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0}); }
+
+void mutex_init_spinning(pthread_mutex_t *mutex) { *mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; }
+
+void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t steady_us)
+{
+    struct timespec until = {steady_us / 1000000, steady_us % 1000000 * 1000};
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+}

@@ -7,6 +7,9 @@
 #include "server/admin/startup.h"
 #include "server/front/listener.h"
 #include "server/node.h"
+#include "server/persist/save_rules.h"
+#include "server/persist/saver.h"
+#include "server/persist/shutdown.h"
 #include "server/worker.h"
 
 /* Read by jemalloc. Its own thread returns memory to the system, so that no shard waits for that. */
@@ -18,6 +21,7 @@ static int catch_stop_signals(void)
     sigset_t signals;
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
@@ -36,9 +40,16 @@ static void log_start(const struct node *node)
 
     log_line(LOG_NOTICE, "slotd %s: %s, %u threads on %s", SLOTD_VERSION, modes[settings->cluster_enabled],
              node->worker_count, node->workers[0]->backend == LOOP_EPOLL ? "epoll" : "io_uring");
-    log_line(LOG_WARNING, "Data is in memory only, and is lost when the server stops");
-    if (settings->unixsocket[0]) log_line(LOG_NOTICE, "Ready to accept connections at %s", settings->unixsocket);
-    if (settings->port) log_line(LOG_NOTICE, "Ready to accept connections on port %ld", settings->port);
+    if (!settings->appendonly && !save_rules_exist(settings))
+        log_line(LOG_WARNING, "Data is in memory only, and is lost when the server stops");
+}
+
+static int next_signal(int fd)
+{
+    struct signalfd_siginfo info;
+
+    if (read(fd, &info, sizeof info) < 0) log_fatal("signalfd: %m");
+    return (int)info.ssi_signo;
 }
 
 int main(int argc, char **argv)
@@ -53,7 +64,9 @@ int main(int argc, char **argv)
 
     struct node *node = node_start(&settings);
     log_start(node);
-    listener_run(&listener, node, stop_fd);
+    saver_start(node);
+    do listener_run(&listener, node, stop_fd);
+    while (!shutdown_on_signal(node, next_signal(stop_fd)));
 
     listener_close(&listener, &settings);
     node_stop(node);

@@ -1,6 +1,7 @@
 #include "server/node.h"
 
 #include "net/clock.h"
+#include "net/log.h"
 #include "net/memory.h"
 #include "net/random.h"
 #include "server/messaging/post.h"
@@ -30,6 +31,7 @@ void node_init(struct node *node, struct settings *settings)
     node->post = post_create();
     node->pubsub = pubsub_create(node->worker_count);
     node->tracking = tracking_create(node->worker_count);
+    node->journal = journal_create(node);
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
     for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
@@ -41,6 +43,7 @@ void node_free(struct node *node)
     for (unsigned i = 0; i < node->worker_count; i++) mem_free(node->workers[i]);
     for (unsigned i = 0; i < node->map.shard_count; i++) shard_destroy(node->shards[i]);
     mem_free(node->scripts);
+    mem_free(node->journal);
     mem_free(node->post);
     mem_free(node->pubsub);
     mem_free(node->tracking);
@@ -59,11 +62,20 @@ struct node *node_start(struct settings *settings)
     return node;
 }
 
+void node_log_ready(const struct node *node)
+{
+    const struct settings *settings = node->settings;
+
+    if (settings->unixsocket[0]) log_line(LOG_NOTICE, "Ready to accept connections at %s", settings->unixsocket);
+    if (settings->port) log_line(LOG_NOTICE, "Ready to accept connections on port %ld", settings->port);
+}
+
 void node_stop(struct node *node)
 {
     node->is_stopping = true;
     for (unsigned i = 0; i < node->worker_count; i++) worker_wake(node->workers[i]);
     await_workers(node);
+    if (!journal_sync(node->journal)) log_line(LOG_WARNING, "The end of the log may not be on disk");
 
 #ifdef __SANITIZE_ADDRESS__
     /* The leak checker cannot follow the tables' packed addresses, so keys that are left would look lost. */

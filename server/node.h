@@ -15,10 +15,20 @@
 
 enum { THREADS_MAX = 64 }; /* So that a set of shards or workers is one word. */
 
+/* Reasons to refuse writes for the time being. */
+enum write_bar {
+    BAR_LOG_FAULT = 1 << 0,
+    BAR_SNAPSHOT_FAILED = 1 << 1,
+    BAR_STOPPING = 1 << 2, /* The last snapshot would miss them. */
+};
+
 struct node {
     struct settings *settings;
     bool is_clustered;
-    bool records_effects;
+    bool records_effects; /* Changes with every shard in hand. */
+    _Atomic bool is_loading;
+    _Atomic bool is_passive; /* Keys come and go by replay alone: none expires or is evicted. */
+    _Atomic unsigned write_bars;
     _Atomic unsigned audience; /* See audience.h. */
     int database_count;
     unsigned worker_count;
@@ -29,6 +39,8 @@ struct node {
     int64_t started_unix_ms, startup_memory;
     struct cluster cluster;
     struct scripts *scripts;
+    struct journal *journal;
+    struct saver *saver;
     struct post *post;
     struct pubsub *pubsub;
     struct tracking *tracking;
@@ -51,8 +63,18 @@ void node_free(struct node *node);
 /* Creates the shards and starts the workers. */
 struct node *node_start(struct settings *settings);
 
-/* Returns once no worker runs any command, or ever will again. */
+void node_log_ready(const struct node *node);
+
+/* Returns once no worker runs any command, or ever will again, and the log is on disk. */
 void node_stop(struct node *node);
+
+static inline void node_set_bar(struct node *node, enum write_bar bar, bool is_set)
+{
+    if (is_set)
+        node->write_bars |= bar;
+    else if (node->write_bars & bar)
+        node->write_bars &= ~(unsigned)bar;
+}
 
 static inline struct shard *node_shard_of(const struct node *node, int slot)
 {

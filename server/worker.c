@@ -37,7 +37,15 @@ void worker_ask_visits(struct worker *worker, uint64_t shards)
     worker_wake(worker);
 }
 
-void worker_publish(struct worker *worker) { mail_post_all(&worker->outbox); }
+void worker_publish(struct worker *worker)
+{
+    worker->owes_write |= journal_append(worker->node->journal, &worker->effects, &worker->outbox);
+}
+
+static void write_journal(struct worker *worker)
+{
+    if (worker->owes_write) worker->owes_write = journal_write(worker->node->journal);
+}
 
 static void open_loop(struct worker *worker)
 {
@@ -74,7 +82,8 @@ static uint64_t timed_visit(const struct worker *worker)
 
 static bool has_work(const struct worker *worker)
 {
-    return worker->front.ready.first || worker->jobs.ready.first || worker->mailbox || worker->visits;
+    return worker->front.ready.first || worker->jobs.ready.first || worker->mailbox || worker->visits ||
+           worker->owes_write;
 }
 
 static int64_t time_to_sleep_ms(const struct worker *worker)
@@ -100,6 +109,7 @@ static void wait_for_work(struct worker *worker)
 static void stop_if_asked(struct worker *worker)
 {
     if (!worker->node->is_stopping) return;
+    write_journal(worker);
     mail_deliver_all(worker);
     front_flush(worker);
     loop_wait(worker->loop, 0);
@@ -123,6 +133,7 @@ static void serve(struct worker *worker)
             shard_visit(shard, worker);
             visits = worker->stall.visits_left;
         }
+        write_journal(worker);
         mail_deliver_all(worker);
         jobs_run_ready(worker);
         if (!has_work(worker)) break;
@@ -136,6 +147,7 @@ void worker_serve_connections(struct worker *worker)
     int64_t until_us = clock_steady_us() + SERVE_US;
     uint64_t visits = timed_visit(worker);
 
+    write_journal(worker);
     loop_wait(worker->loop, 0);
     jobs_retry(worker);
     do {

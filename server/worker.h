@@ -7,6 +7,7 @@
 #include "server/admin/stats.h"
 #include "server/front/front.h"
 #include "server/mail.h"
+#include "server/persist/journal.h"
 #include "server/shard/effects.h"
 #include "server/shard/job.h"
 #include "server/shard/stall.h"
@@ -27,8 +28,9 @@ struct worker {
 
     /* What the shards in its hands have produced. Nobody may hear of a change before worker_publish. */
     struct effects effects;
-    struct mail_list outbox;       /* Of batches that are finished. */
+    struct outbox outbox;          /* Of batches that are finished. */
     struct mail_list batch_outbox; /* Of the batch under way. */
+    bool owes_write;               /* To the journal, before it sleeps. */
 
     struct stats stats;
 };
@@ -46,7 +48,16 @@ static inline void worker_send(struct worker *worker, struct mail *mail)
     mail_list_append(&worker->batch_outbox, mail);
 }
 
-/* Hands the effects of finished units to the change stream, then posts the mail of finished batches. */
+/* Ends a batch or a chore: its mail may leave with the next worker_publish. */
+static inline void worker_finish_batch(struct worker *worker)
+{
+    bool awaits_commit = worker->effects.has_news && worker->node->journal->holds_writes;
+
+    mail_list_take(awaits_commit ? &worker->outbox.after_commit : &worker->outbox.after_write, &worker->batch_outbox);
+    worker->effects.has_news = false;
+}
+
+/* Hands the journal the effects of finished units, and the mail of finished batches. */
 void worker_publish(struct worker *worker);
 
 /* One turn of the loop that never waits and runs no shard, for a worker that is inside a long script. */

@@ -3,20 +3,25 @@
 #include "server/front/output_limit.h"
 #include "server/messaging/events.h"
 #include "server/node.h"
+#include "server/persist/save_rules.h"
 
 #define FIELD(member) .offset = offsetof(struct settings, member)
 #define INTEGER(member, from, to) .kind = SETTING_INTEGER, FIELD(member), .least = (from), .most = (to)
 #define SIZE(member, from, to) .kind = SETTING_BYTES, FIELD(member), .least = (from), .most = (to)
 #define CHOICE(member, ...) \
     .kind = SETTING_CHOICE, FIELD(member), .choices = (const char *const[]) { __VA_ARGS__, NULL }
+#define YES_OR_NO(member) CHOICE(member, "no", "yes")
 #define TEXT(member) .kind = SETTING_TEXT, FIELD(member), .is_fixed = true
 #define WORDS(member) .kind = SETTING_WORDS, FIELD(member), .is_fixed = true
 
 static void set_log_level(int64_t level) { log_set_level((enum log_level)level); }
 
-static const char *refuse_save_rules(struct bytes text, UNUSED int64_t *value)
+static const char *check_file_name(struct bytes text, UNUSED int64_t *value)
 {
-    return text.size ? "snapshots are not supported, so the only value is \"\"" : NULL;
+    enum { SIZE_MAX_BEFORE_SUFFIX = 200 };
+    bool is_plain = text.size && text.size <= SIZE_MAX_BEFORE_SUFFIX && !memchr(text.data, '/', text.size) &&
+                    !memchr(text.data, '\0', text.size) && !bytes_is(text, ".") && !bytes_is(text, "..");
+    return is_plain ? NULL : "must be a name of up to 200 bytes, not a path; the setting dir gives the place";
 }
 
 // clang-format off
@@ -42,13 +47,29 @@ const struct setting setting_table[] = {
     {"databases", INTEGER(databases, 1, 65536), .initial = "16", .is_fixed = true,
      .summary = "Databases in standalone mode. A cluster has only database 0."},
     {"dir", TEXT(dir), .initial = ".",
-     .summary = "The working directory."},
+     .summary = "The directory of the log and the snapshot."},
     {"loglevel", CHOICE(loglevel, "debug", "verbose", "notice", "warning", "nothing"), .initial = "notice",
      .changed = set_log_level, .summary = "The least important messages that are logged."},
-    {"appendonly", CHOICE(appendonly, "no"), .initial = "no",
-     .summary = "Data is kept in memory only, so there is no log to turn on."},
-    {"save", WORDS(save), .parse = refuse_save_rules, .initial = "",
-     .summary = "Data is kept in memory only, so there are no snapshot rules."},
+
+    {"appendonly", YES_OR_NO(appendonly), .initial = "yes",
+     .summary = "Whether every write is logged before it is acknowledged."},
+    {"appendfsync", CHOICE(appendfsync, "everysec", "always", "no"), .initial = "everysec",
+     .summary = "When the log is synced, and so safe from a power cut: each second, before each reply, or never."},
+    {"appenddirname", TEXT(appenddirname), .parse = check_file_name, .initial = "appendonlydir",
+     .summary = "The log's directory, inside dir."},
+    {"appendfilename", TEXT(appendfilename), .parse = check_file_name, .initial = "appendonly.aof",
+     .summary = "What the names of the log's files begin with."},
+    {"auto-aof-rewrite-percentage", INTEGER(auto_aof_rewrite_percentage, 0, INT32_MAX), .initial = "100",
+     .summary = "The log is rewritten when it has grown by this much since the last rewrite; 0 for never."},
+    {"auto-aof-rewrite-min-size", SIZE(auto_aof_rewrite_min_size, 0, INT64_MAX), .initial = "64mb",
+     .summary = "A smaller log is not rewritten unasked."},
+    {"save", .kind = SETTING_WORDS, FIELD(save), .parse = save_rules_check, .adds_up = true,
+     .initial = "3600 1 300 100 60 10000",
+     .summary = "Pairs of seconds and changes after which a snapshot is saved. With any, one is also saved on shutdown."},
+    {"dbfilename", TEXT(dbfilename), .parse = check_file_name, .initial = "dump.rdb",
+     .summary = "The snapshot's file, inside dir."},
+    {"stop-writes-on-bgsave-error", YES_OR_NO(stop_writes_on_bgsave_error), .initial = "yes",
+     .summary = "Whether writes are refused while snapshots fail and the log is off."},
 
     {"maxclients", INTEGER(maxclients, 1, UINT32_MAX), .initial = "10000",
      .summary = "Further connections get an error and are closed."},
@@ -110,3 +131,4 @@ const struct setting setting_table[] = {
     {0},
 };
 // clang-format on
+_Static_assert(COUNT_OF(setting_table) <= SETTINGS_MAX, "raise SETTINGS_MAX");

@@ -1,9 +1,12 @@
 #include "server/admin/settings.h"
 
 #include <ctype.h>
+#include <pthread.h>
 
 #include "net/memory.h"
 #include "net/number.h"
+
+static pthread_mutex_t text_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_text(const struct setting *setting)
 {
@@ -134,12 +137,21 @@ void setting_store(const struct setting *setting, struct settings *settings, str
     }
     if (is_text(setting)) {
         char **field = field_of(setting, settings);
+        pthread_mutex_lock(&text_lock);
         *field = mem_realloc(*field, text.size + 1);
         *bytes_copy(*field, text) = '\0';
+        pthread_mutex_unlock(&text_lock);
         return;
     }
     *(setting_number *)field_of(setting, settings) = value;
     if (setting->changed) setting->changed(value);
+}
+
+void setting_read_text(char *const *field, struct buffer *text)
+{
+    pthread_mutex_lock(&text_lock);
+    buffer_append(text, bytes_of(*field));
+    pthread_mutex_unlock(&text_lock);
 }
 
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *text)
@@ -149,7 +161,7 @@ void setting_format(const struct setting *setting, const struct settings *settin
         return;
     }
     if (is_text(setting)) {
-        buffer_append(text, bytes_of(*(char **)field_of(setting, settings)));
+        setting_read_text(field_of(setting, settings), text);
         return;
     }
     int64_t value = *(setting_number *)field_of(setting, settings);

@@ -1,7 +1,7 @@
 /* settings.h: the server's settings, and the one table behind the file, the flags, CONFIG, --help and the reference.
  *
- * Thread: any thread reads. After start-up only CONFIG SET writes, with every shard in hand, and only atomic fields;
- *         so a setting never changes during a command on a shard. */
+ * Thread: any thread reads. After start-up only CONFIG SET writes, with every shard in hand; so a setting never
+ *         changes during a command on a shard. Elsewhere, read a text that is not fixed by setting_read_text. */
 #pragma once
 
 #include "net/buffer.h"
@@ -9,6 +9,8 @@
 enum cluster_mode { CLUSTER_AUTO, CLUSTER_YES, CLUSTER_NO };
 
 enum io_backend { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
+
+enum appendfsync { APPENDFSYNC_EVERYSEC, APPENDFSYNC_ALWAYS, APPENDFSYNC_NO };
 
 enum eviction_policy {
     EVICT_NOTHING,
@@ -33,8 +35,10 @@ struct output_limit {
 };
 
 struct settings {
-    char *bind, *unixsocket, *dir, *cluster_announce_ip, *save;
-    setting_number appendonly;
+    char *bind, *unixsocket, *dir, *cluster_announce_ip;
+    char *save, *dbfilename, *appenddirname, *appendfilename;
+    setting_number appendonly, appendfsync, auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
+    setting_number stop_writes_on_bgsave_error, rdb_dialect;
     setting_number port, unixsocketperm, tcp_backlog, threads, io_backend, cluster_enabled, databases, loglevel;
     setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
     struct output_limit output_limits[LIMITED_CLIENT_CLASSES];
@@ -65,7 +69,8 @@ struct setting {
     enum setting_kind kind;
     size_t offset;
     const char *initial, *summary;
-    bool is_fixed; /* CONFIG SET cannot change it. Text always is. */
+    bool is_fixed; /* CONFIG SET cannot change it. */
+    bool adds_up;  /* In a file, a second line adds its words to the first one's, unless it has none. */
     int64_t least, most;
     const char *const *choices;                              /* Ends with NULL. */
     const char *(*parse)(struct bytes text, int64_t *value); /* Returns what is wrong, or NULL. */
@@ -75,6 +80,8 @@ struct setting {
     void (*store)(struct settings *settings, struct bytes text);
     void (*show)(const struct settings *settings, struct buffer *text);
 };
+
+enum { SETTINGS_MAX = 256 };
 
 /* Ends with a row without a name. */
 extern const struct setting setting_table[];
@@ -97,3 +104,5 @@ bool setting_check(const struct setting *setting, struct bytes text, struct buff
 void setting_store(const struct setting *setting, struct settings *settings, struct bytes text);
 
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *text);
+
+void setting_read_text(char *const *field, struct buffer *text);

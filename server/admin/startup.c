@@ -32,6 +32,16 @@ PRINTF_LIKE(2) static _Noreturn void fail(struct origin origin, const char *form
 
 static void read_file(struct settings *settings, const char *path, struct origin named_at);
 
+/* The first line for such a setting replaces its default, and a flag replaces all lines. */
+static bool adds_to_earlier(const struct setting *setting, struct origin origin)
+{
+    static bool was_given[SETTINGS_MAX];
+    bool adds = setting->adds_up && origin.file && was_given[setting - setting_table];
+
+    was_given[setting - setting_table] = true;
+    return adds;
+}
+
 /* `words` are a setting's name and its value. */
 static void apply(struct settings *settings, const struct bytes *words, int count, struct origin origin)
 {
@@ -47,8 +57,9 @@ static void apply(struct settings *settings, const struct bytes *words, int coun
         fail(origin, "'%.*s' takes one value, but '%.*s' follows it%s", BYTES_PRINTF(words[0]), BYTES_PRINTF(words[2]),
              words[2].size && words[2].data[0] == '#' ? "; a comment needs a line of its own"
                                                       : "; quote a value with spaces");
+    if (!is_include && adds_to_earlier(setting, origin) && words[1].size) setting_format(setting, settings, &value);
     for (int i = 1; i < count; i++) {
-        if (i > 1) buffer_append_char(&value, ' ');
+        if (i > 1 || value.size) buffer_append_char(&value, ' ');
         buffer_append(&value, words[i]);
     }
     *buffer_reserve(&value, 1) = '\0';

@@ -16,6 +16,7 @@ enum call_flag {
     CALL_NO_TOUCH = 1 << 4,   /* Does not count as use of a key. */
     CALL_UNRECORDED = 1 << 5, /* A script has turned its effects off. */
     CALL_TRACKED = 1 << 6,    /* The client is to be told when the keys that it reads change. */
+    CALL_UNBARRED = 1 << 13,  /* Writes were allowed when the transaction or script began. */
     /* One of these says how memory stood when the transaction or script began. */
     CALL_HAS_MEMORY = 1 << 14,
     CALL_LACKS_MEMORY = 1 << 15,

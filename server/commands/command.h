@@ -157,6 +157,15 @@ struct request {
     int argc;
 };
 
+/* No less than the request takes in RESP, and about what it takes in memory. */
+static inline size_t request_size(const struct request *request)
+{
+    size_t size = (size_t)(request->argc + 2) * sizeof(struct bytes);
+
+    for (int i = 0; i < request->argc; i++) size += request->argv[i].size;
+    return size;
+}
+
 enum { COMMANDS_MAX = 640 };
 
 void commands_index(void);

@@ -1,14 +1,11 @@
-/* CONFIG, SHUTDOWN and the other commands about the server as a whole. */
-#include <signal.h>
-#include <unistd.h>
-
+/* CONFIG and TIME. */
 #include "net/clock.h"
 #include "net/glob.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
-#include "server/front/client.h"
 #include "server/messaging/tracking.h"
 #include "server/node.h"
+#include "server/persist/saver.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
 
@@ -81,6 +78,7 @@ static void cmd_config_set(struct call *call)
         const struct setting *setting = setting_named(call->argv[i]);
         if (!setting->is_fixed) setting_store(setting, call->node->settings, call->argv[i + 1]);
     }
+    saver_follow_settings(call->node->saver);
     tracking_enforce_limit(call->worker);
     reply_ok(call);
 }
@@ -96,19 +94,6 @@ static void cmd_config_resetstat(struct call *call)
         counter_set(&node->shards[i]->longest_hold_us, 0);
     }
     reply_ok(call);
-}
-
-static void cmd_shutdown(struct call *call)
-{
-    for (int i = 1; i < call->argc; i++) {
-        if (arg_is(call, i, "nosave") || arg_is(call, i, "now") || arg_is(call, i, "force")) continue;
-        reply_error(call, arg_is(call, i, "abort")  ? "ERR No shutdown in progress."
-                          : arg_is(call, i, "save") ? "ERR Errors trying to SHUTDOWN: snapshots are not supported"
-                                                    : ERR_SYNTAX);
-        return;
-    }
-    client_close_after_reply(call->client);
-    kill(getpid(), SIGTERM);
 }
 
 static void cmd_time(struct call *call)
@@ -143,12 +128,6 @@ static struct command commands[] = {
         .docs = {.since = "2.0.0", .complexity = "O(1)", .summary = "Sets the counts in INFO back to zero."},
     },
     HELP_ROW("config", "5.0.0", 0),
-    {
-        .name = "shutdown", .run = cmd_shutdown, .arity = -1, .scope = SCOPE_CONNECTION,
-        .flags = CONFIG_FLAGS | CMD_NO_MULTI | CMD_ALLOW_BUSY,
-        .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
-                 .summary = "Stops the server."},
-    },
     {
         .name = "time", .run = cmd_time, .arity = 1, .scope = SCOPE_ANYWHERE, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
         .docs = {.since = "2.6.0", .complexity = "O(1)", .summary = "Returns the Unix time, in seconds and microseconds."},

@@ -6,45 +6,17 @@
 #include <unistd.h>
 
 #include "server/admin/footprint.h"
+#include "server/admin/report.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
 #include "server/node.h"
+#include "server/persist/status.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
-
-struct report {
-    const struct call *call;
-    const struct node *node;
-    struct buffer text;
-};
-
-static void add_number(struct report *report, const char *name, int64_t value)
-{
-    buffer_printf(&report->text, "%s:%ld\r\n", name, value);
-}
-
-static void add_text(struct report *report, const char *name, const char *value)
-{
-    buffer_printf(&report->text, "%s:%s\r\n", name, value);
-}
-
-static void add_total(struct report *report, const char *name, enum stat_id id)
-{
-    add_number(report, name, stats_total(report->node, id));
-}
-
-static void add_size(struct report *report, const char *name, int64_t bytes)
-{
-    int unit = bytes < 1024 ? 0 : (63 - __builtin_clzll((uint64_t)bytes)) / 10;
-
-    add_number(report, name, bytes);
-    buffer_printf(&report->text, "%s_human:%.*f%c\r\n", name, unit ? 2 : 0, (double)bytes / (double)(1LL << 10 * unit),
-                  "BKMGTPE"[unit]);
-}
 
 static void report_server(struct report *report)
 {
@@ -53,19 +25,19 @@ static void report_server(struct report *report)
     struct utsname system;
 
     uname(&system);
-    add_text(report, "redis_version", REDIS_VERSION);
-    add_text(report, "slotd_version", SLOTD_VERSION);
-    add_text(report, "redis_mode", node->is_clustered ? "cluster" : "standalone");
+    report_text(report, "redis_version", REDIS_VERSION);
+    report_text(report, "slotd_version", SLOTD_VERSION);
+    report_text(report, "redis_mode", node->is_clustered ? "cluster" : "standalone");
     buffer_printf(&report->text, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
-    add_number(report, "arch_bits", 8 * sizeof(void *));
-    add_text(report, "multiplexing_api", report->call->worker->backend == LOOP_EPOLL ? "epoll" : "io_uring");
-    add_number(report, "threads", node->worker_count);
-    add_number(report, "process_id", getpid());
-    add_text(report, "run_id", node->run_id);
-    add_number(report, "tcp_port", node->settings->port);
-    add_number(report, "server_time_usec", report->call->now_unix_ms * 1000);
-    add_number(report, "uptime_in_seconds", uptime_seconds);
-    add_number(report, "uptime_in_days", uptime_seconds / 86400);
+    report_number(report, "arch_bits", 8 * sizeof(void *));
+    report_text(report, "multiplexing_api", report->call->worker->backend == LOOP_EPOLL ? "epoll" : "io_uring");
+    report_number(report, "threads", node->worker_count);
+    report_number(report, "process_id", getpid());
+    report_text(report, "run_id", node->run_id);
+    report_number(report, "tcp_port", node->settings->port);
+    report_number(report, "server_time_usec", report->call->now_unix_ms * 1000);
+    report_number(report, "uptime_in_seconds", uptime_seconds);
+    report_number(report, "uptime_in_days", uptime_seconds / 86400);
 }
 
 static void report_clients(struct report *report)
@@ -78,13 +50,13 @@ static void report_clients(struct report *report)
         blocked += counter_get(&waiters->count);
         for (int kind = 0; kind < WAITER_KINDS; kind++) key_counts[kind] += counter_get(&waiters->key_counts[kind]);
     }
-    add_number(report, "connected_clients", node->clients.count);
-    add_number(report, "maxclients", node->settings->maxclients);
-    add_number(report, "blocked_clients", blocked);
-    add_number(report, "tracking_clients", tracking_counts(report->call->node).clients);
-    add_number(report, "pubsub_clients", pubsub_counts(report->call->node).clients);
-    add_number(report, "total_blocking_keys", key_counts[ANY_WAITER]);
-    add_number(report, "total_blocking_keys_on_nokey", key_counts[WAITER_MINDING_LOSS]);
+    report_number(report, "connected_clients", node->clients.count);
+    report_number(report, "maxclients", node->settings->maxclients);
+    report_number(report, "blocked_clients", blocked);
+    report_number(report, "tracking_clients", tracking_counts(report->call->node).clients);
+    report_number(report, "pubsub_clients", pubsub_counts(report->call->node).clients);
+    report_number(report, "total_blocking_keys", key_counts[ANY_WAITER]);
+    report_number(report, "total_blocking_keys_on_nokey", key_counts[WAITER_MINDING_LOSS]);
 }
 
 static void report_script_memory(struct report *report)
@@ -93,44 +65,37 @@ static void report_script_memory(struct report *report)
     int64_t for_eval = scripts_engine_memory(report->node, ENGINE_FOR_EVAL);
     int64_t for_functions = scripts_engine_memory(report->node, ENGINE_FOR_FUNCTIONS);
 
-    add_size(report, "used_memory_lua", for_eval);
-    add_number(report, "used_memory_vm_eval", for_eval);
-    add_number(report, "used_memory_vm_functions", for_functions);
-    add_size(report, "used_memory_vm_total", for_eval + for_functions);
-    add_number(report, "used_memory_scripts_eval", counter_get(&scripts->cache.memory));
-    add_number(report, "number_of_cached_scripts", counter_get(&scripts->cache.count));
-    add_number(report, "number_of_functions", counter_get(&scripts->functions.function_count));
-    add_number(report, "number_of_libraries", counter_get(&scripts->functions.library_count));
+    report_size(report, "used_memory_lua", for_eval);
+    report_number(report, "used_memory_vm_eval", for_eval);
+    report_number(report, "used_memory_vm_functions", for_functions);
+    report_size(report, "used_memory_vm_total", for_eval + for_functions);
+    report_number(report, "used_memory_scripts_eval", counter_get(&scripts->cache.memory));
+    report_number(report, "number_of_cached_scripts", counter_get(&scripts->cache.count));
+    report_number(report, "number_of_functions", counter_get(&scripts->functions.function_count));
+    report_number(report, "number_of_libraries", counter_get(&scripts->functions.library_count));
 }
 
 static void report_memory(struct report *report)
 {
     struct footprint now = footprint_measure();
 
-    add_size(report, "used_memory", now.used);
-    add_size(report, "used_memory_rss", now.resident);
-    add_size(report, "used_memory_peak", now.peak);
+    report_size(report, "used_memory", now.used);
+    report_size(report, "used_memory_rss", now.resident);
+    report_size(report, "used_memory_peak", now.peak);
     buffer_printf(&report->text, "used_memory_peak_perc:%.2f%%\r\n", 100 * footprint_ratio(now.used, now.peak));
-    add_number(report, "used_memory_startup", report->node->startup_memory);
-    add_number(report, "allocator_allocated", now.allocator_allocated);
-    add_number(report, "allocator_active", now.allocator_active);
-    add_number(report, "allocator_resident", now.allocator_resident);
-    add_size(report, "total_system_memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    report_number(report, "used_memory_startup", report->node->startup_memory);
+    report_number(report, "allocator_allocated", now.allocator_allocated);
+    report_number(report, "allocator_active", now.allocator_active);
+    report_number(report, "allocator_resident", now.allocator_resident);
+    report_size(report, "total_system_memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     report_script_memory(report);
-    add_size(report, "maxmemory", report->node->settings->maxmemory);
+    report_size(report, "maxmemory", report->node->settings->maxmemory);
     buffer_printf(&report->text, "maxmemory_policy:");
     setting_format(setting_named(BYTES("maxmemory-policy")), report->node->settings, &report->text);
     buffer_printf(&report->text, "\r\nmem_fragmentation_ratio:%.2f\r\n", footprint_ratio(now.resident, now.used));
-    add_number(report, "mem_fragmentation_bytes", now.resident - now.used);
-    add_text(report, "mem_allocator", now.allocator);
-    add_number(report, "lazyfree_pending_objects", (int64_t)janitor_pending());
-}
-
-static void report_persistence(struct report *report)
-{
-    add_number(report, "loading", 0);
-    add_total(report, "rdb_changes_since_last_save", STAT_CHANGES);
-    add_number(report, "aof_enabled", report->node->settings->appendonly);
+    report_number(report, "mem_fragmentation_bytes", now.resident - now.used);
+    report_text(report, "mem_allocator", now.allocator);
+    report_number(report, "lazyfree_pending_objects", (int64_t)janitor_pending());
 }
 
 static void report_messaging(struct report *report)
@@ -138,13 +103,13 @@ static void report_messaging(struct report *report)
     struct pubsub_counts pubsub = pubsub_counts(report->call->node);
     struct tracking_counts tracking = tracking_counts(report->call->node);
 
-    add_number(report, "pubsub_channels", pubsub.topics[CHANNEL]);
-    add_number(report, "pubsub_patterns", pubsub.topics[PATTERN]);
-    add_number(report, "pubsubshard_channels", pubsub.topics[SHARD_CHANNEL]);
-    add_number(report, "tracking_total_keys", tracking.keys);
-    add_number(report, "tracking_total_items", tracking.items);
-    add_number(report, "tracking_total_prefixes", tracking.prefixes);
-    add_total(report, "client_output_buffer_limit_disconnections", STAT_OUTPUT_LIMIT_CLOSES);
+    report_number(report, "pubsub_channels", pubsub.topics[CHANNEL]);
+    report_number(report, "pubsub_patterns", pubsub.topics[PATTERN]);
+    report_number(report, "pubsubshard_channels", pubsub.topics[SHARD_CHANNEL]);
+    report_number(report, "tracking_total_keys", tracking.keys);
+    report_number(report, "tracking_total_items", tracking.items);
+    report_number(report, "tracking_total_prefixes", tracking.prefixes);
+    report_total(report, "client_output_buffer_limit_disconnections", STAT_OUTPUT_LIMIT_CLOSES);
 }
 
 static void report_stats(struct report *report)
@@ -152,25 +117,25 @@ static void report_stats(struct report *report)
     int64_t commands = 0;
 
     for (size_t id = 0; id < command_count(); id++) commands += stats_total(report->node, STAT_CALLS + id);
-    add_total(report, "total_connections_received", STAT_CONNECTIONS);
-    add_number(report, "total_commands_processed", commands);
-    add_total(report, "total_net_input_bytes", STAT_INPUT_BYTES);
-    add_total(report, "total_net_output_bytes", STAT_OUTPUT_BYTES);
-    add_number(report, "rejected_connections", report->node->clients.rejected_count);
-    add_total(report, "expired_subkeys", STAT_EXPIRED_FIELDS);
-    add_total(report, "expired_keys", STAT_EXPIRED_KEYS);
-    add_total(report, "evicted_keys", STAT_EVICTED_KEYS);
-    add_total(report, "evicted_scripts", STAT_EVICTED_SCRIPTS);
-    add_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
-    add_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
+    report_total(report, "total_connections_received", STAT_CONNECTIONS);
+    report_number(report, "total_commands_processed", commands);
+    report_total(report, "total_net_input_bytes", STAT_INPUT_BYTES);
+    report_total(report, "total_net_output_bytes", STAT_OUTPUT_BYTES);
+    report_number(report, "rejected_connections", report->node->clients.rejected_count);
+    report_total(report, "expired_subkeys", STAT_EXPIRED_FIELDS);
+    report_total(report, "expired_keys", STAT_EXPIRED_KEYS);
+    report_total(report, "evicted_keys", STAT_EVICTED_KEYS);
+    report_total(report, "evicted_scripts", STAT_EVICTED_SCRIPTS);
+    report_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
+    report_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
     report_messaging(report);
-    add_total(report, "total_error_replies", STAT_ERRORS);
+    report_total(report, "total_error_replies", STAT_ERRORS);
 }
 
 static void report_replication(struct report *report)
 {
-    add_text(report, "role", "master");
-    add_number(report, "connected_slaves", 0);
+    report_text(report, "role", "master");
+    report_number(report, "connected_slaves", 0);
 }
 
 static void report_cpu(struct report *report)
@@ -201,7 +166,10 @@ static void report_errors(struct report *report)
     }
 }
 
-static void report_cluster(struct report *report) { add_number(report, "cluster_enabled", report->node->is_clustered); }
+static void report_cluster(struct report *report)
+{
+    report_number(report, "cluster_enabled", report->node->is_clustered);
+}
 
 struct key_counts {
     int64_t keys, deadlines;

@@ -60,16 +60,11 @@ static struct request copy_request(const struct request *request)
 
 /* On the client's thread */
 
-static void await_answer(struct client *client)
-{
-    connection_of(client)->awaits_debugger = connection_of(client)->window.is_sealed = true;
-}
-
 void debug_session_command(struct debug_session *session, const struct request *request)
 {
     mem_free(session->command.argv);
     session->command = copy_request(request);
-    await_answer(session->client);
+    client_suspend(session->client);
     sem_post(&session->has_command);
 }
 
@@ -89,7 +84,7 @@ static void deliver(struct mail *mail)
     struct answer *answer = CONTAINER_OF(mail, struct answer, mail);
     struct debug_session *session = answer->session;
 
-    connection_of(session->client)->awaits_debugger = false;
+    connection_of(session->client)->is_suspended = false;
     if (answer->is_last) client_close_after_reply(session->client);
     connection_push(connection_of(session->client), &answer->output, false);
     if (answer->is_last) free_session(session);
@@ -206,7 +201,7 @@ void debug_session_start(struct call *call)
         .version = call->reply.version,
     };
     sem_init(&session->has_command, 0, 0);
-    await_answer(client);
+    client_suspend(client);
     if (is_sync)
         job_submit(call->worker, &session->job);
     else

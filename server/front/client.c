@@ -4,7 +4,7 @@
 #include "server/front/connection.h"
 #include "server/worker.h"
 
-enum delivery_kind { DELIVER_WAKE, DELIVER_KILL };
+enum delivery_kind { DELIVER_WAKE, DELIVER_RESUME, DELIVER_KILL };
 
 struct delivery {
     struct mail mail;
@@ -47,10 +47,11 @@ static void deliver(struct mail *mail)
     struct delivery *delivery = CONTAINER_OF(mail, struct delivery, mail);
     struct connection *connection = connection_of(delivery->client);
 
+    if (delivery->kind == DELIVER_RESUME) connection->is_suspended = false;
     if (delivery->kind == DELIVER_KILL)
         connection_kill(connection);
     else
-        connection_push(connection, &delivery->output, true);
+        connection_push(connection, &delivery->output, delivery->kind == DELIVER_WAKE);
     output_free(&delivery->output);
     client_release(delivery->client);
     mem_free(delivery);
@@ -74,6 +75,19 @@ void client_kill(struct client *client)
 {
     client->is_gone = true;
     mail_post(wrap(DELIVER_KILL, client, &(struct output){0}));
+}
+
+void client_resume(struct client *client, struct bytes reply)
+{
+    struct output output = {0};
+
+    buffer_append(&output.buffer, reply);
+    mail_post(wrap(DELIVER_RESUME, client, &output));
+}
+
+void client_suspend(struct client *client)
+{
+    connection_of(client)->is_suspended = connection_of(client)->window.is_sealed = true;
 }
 
 void client_close_after_reply(struct client *client) { connection_of(client)->is_finished = true; }

@@ -74,6 +74,9 @@ void client_wake(struct worker *from, struct client *client, struct output *repl
 /* Closes the connection soon, without waiting for its replies to leave. Any thread. */
 void client_kill(struct client *client);
 
+/* Answers the command that suspended the client. Any thread. */
+void client_resume(struct client *client, struct bytes reply);
+
 /* The rest is for the client's own thread. */
 
 /* Runs no further request, and closes the connection when the replies so far have left. */
@@ -82,6 +85,9 @@ void client_close_after_reply(struct client *client);
 /* Where to append a message that is outside the order of requests and replies, or NULL if the connection is closing.
  * The message follows the replies that are under way; with `follows_wake`, also that to a blocked command. */
 struct output *client_message_output(struct client *client, bool follows_wake);
+
+/* For a SCOPE_CONNECTION command whose reply comes from another thread: no further request runs until then. */
+void client_suspend(struct client *client);
 
 /* Brings the view up to date. */
 void client_show(struct client *client);

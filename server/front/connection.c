@@ -52,7 +52,7 @@ static bool waits_for_reader(const struct connection *connection)
 static bool can_run_requests(const struct connection *connection)
 {
     return connection->input.may_hold_request && !connection->is_finished && !connection->is_blocked &&
-           !connection->awaits_debugger && !waits_for_reader(connection);
+           !connection->is_suspended && !waits_for_reader(connection);
 }
 
 /* Reading pauses only while the server is the slower side, so that it always resumes without the client's help. */

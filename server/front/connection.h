@@ -27,7 +27,7 @@ struct connection {
     bool is_ready, is_unflushed;
     int blocked_slot;
     bool is_blocked;
-    bool awaits_debugger;
+    bool is_suspended;
     bool was_woken;   /* The wake overtook the rest of the window that blocked. */
     bool is_finished; /* It runs no more requests, and closes when its replies have left. */
     bool is_killed;   /* It does not wait for that. */

@@ -94,6 +94,8 @@ static inline const char *refusal(const struct connection *connection, const str
 
     if (connection->transaction.is_open && (command->flags & CMD_NO_MULTI || is_to_be_debugged(connection, command)))
         return "ERR Command not allowed inside a transaction";
+    if (UNLIKELY(node->is_loading) && !(command->flags & CMD_LOADING))
+        return "LOADING Redis is loading the dataset in memory";
     const char *unserved = dispatch_slot_refusal(node, route.slot);
     if (UNLIKELY(unserved) && route.scope != SCOPE_SHARD) return unserved;
     if (UNLIKELY(node->busy_shards)) return busy_refusal(node, command, route);

@@ -35,8 +35,7 @@ const char *transaction_queue(struct connection *connection, const struct reques
 
     /* A transaction that is bound to be discarded keeps nothing more. */
     if (!transaction->has_failed) {
-        transaction->size += sizeof(struct queued);
-        for (int i = 0; i < request->argc; i++) transaction->size += sizeof(struct bytes) + request->argv[i].size;
+        transaction->size += request_size(request);
         if (transaction->size > (size_t)connection->client.worker->node->settings->client_query_buffer_limit)
             return "ERR transaction exceeds client-query-buffer-limit";
 
@@ -97,6 +96,7 @@ void transaction_exec(struct connection *connection, struct call *call)
                                                   : window_add(connection, OP_EXEC, transaction->slot);
         op->first.next = transaction->first;
         op->queued_count = transaction->count;
+        op->queued_kilobytes = (uint32_t)MIN(howmany(transaction->size, 1024), UINT32_MAX);
         op->queued_flags = transaction->command_flags;
         op->watcher = watching->watcher;
         watching->watcher = NULL;

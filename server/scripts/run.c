@@ -49,7 +49,11 @@ static const char *judge_place(struct run *run, struct call *call)
 static const char *admit(const struct run *run, const struct call *call, unsigned command_flags)
 {
     bool ignores_memory = run->flags & SCRIPT_ALLOW_OOM || run->visible.fate == RUN_HAS_WRITTEN;
-    return admission_refusal(call, ignores_memory ? command_flags & ~(unsigned)CMD_DENYOOM : command_flags);
+    const char *refusal =
+        admission_refusal(call, ignores_memory ? command_flags & ~(unsigned)CMD_DENYOOM : command_flags);
+
+    if (refusal || !call->node->records_effects || !(command_flags & CMD_WRITE)) return refusal;
+    return admission_refusal_to_log(call, request_size(&(struct request){call->command, call->argv, call->argc}));
 }
 
 static const char *judge_command(struct run *run, struct call *call)

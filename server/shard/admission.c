@@ -1,6 +1,9 @@
 #include "server/shard/admission.h"
 
+#include <stdio.h>
+
 #include "server/commands/reply.h"
+#include "server/persist/log_space.h"
 #include "server/shard/eviction.h"
 #include "server/shard/shard.h"
 
@@ -12,13 +15,70 @@ static bool lacks_memory(const struct call *call)
     return eviction_has_failed(call->node);
 }
 
+static const char *log_error(int error)
+{
+    static _Thread_local char text[160];
+
+    snprintf(text, sizeof text, "MISCONF Errors writing to the AOF file: %s", strerror(error));
+    return text;
+}
+
+static const char *judge_write(const struct node *node)
+{
+    unsigned bars = node->write_bars;
+
+    if (bars & BAR_LOG_FAULT) return log_error(node->journal->error);
+    if (bars & BAR_SNAPSHOT_FAILED)
+        return "MISCONF slotd is configured to save RDB snapshots, but it's currently unable to persist to disk. "
+               "Writes "
+               "are refused because of stop-writes-on-bgsave-error; the server's log has the cause.";
+    return bars & BAR_STOPPING ? "TRYAGAIN The server is shutting down" : NULL;
+}
+
+static bool is_unwritten(const struct journal *journal, int slot)
+{
+    return journal->unwritten_slots[slot / 64] >> slot % 64 & 1;
+}
+
+/* Whether a read could see a change that the log has failed to take. */
+static bool may_see_unwritten(const struct call *call)
+{
+    const struct journal *journal = call->node->journal;
+
+    if (!(journal->faults & JOURNAL_ISOLATED)) return false;
+    if (!call->command)
+        return call->flags & CALL_HOLDS_NODE || !call->node->is_clustered || is_unwritten(journal, call->slot);
+
+    const struct key_spec *specs[] = {&call->command->keys, &call->command->more_keys};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        struct key_range keys = key_spec_range(specs[i], call->argv, call->argc);
+        for (int j = keys.first; j <= keys.last; j += keys.step)
+            if (is_unwritten(journal, key_slot(call->argv[j]))) return true;
+    }
+    return !call->command->keys.use;
+}
+
 const char *admission_judge(const struct call *call, unsigned command_flags)
 {
     if (call->flags & CALL_REPLAYED) return NULL;
+
+    const char *error = command_flags & CMD_WRITE && !(call->flags & CALL_UNBARRED) ? judge_write(call->node) : NULL;
+    if (error) return error;
+    if (command_flags & CMD_READONLY && call->shard && may_see_unwritten(call))
+        return log_error(call->node->journal->error);
     return command_flags & CMD_DENYOOM && lacks_memory(call) ? ERR_OOM : NULL;
+}
+
+const char *admission_draw_log_space(const struct call *call, size_t size)
+{
+    struct effects *effects = &call->worker->effects;
+    int error = log_space_draw(call->node->journal, effects, size);
+
+    return error && !effects->unit_length ? log_error(error) : NULL;
 }
 
 void admission_begin_unit(struct call *call)
 {
+    if (!call->node->write_bars) call->flags |= CALL_UNBARRED;
     call->flags |= UNLIKELY(call->settings->maxmemory) && lacks_memory(call) ? CALL_LACKS_MEMORY : CALL_HAS_MEMORY;
 }

@@ -4,10 +4,13 @@
 #pragma once
 
 #include "server/commands/call.h"
-#include "server/node.h"
+#include "server/worker.h"
 
 /* Whether anything may be refused at all. Every reason in admission_judge has to show here. */
-static inline bool admission_is_limited(const struct node *node) { return UNLIKELY(node->settings->maxmemory); }
+static inline bool admission_is_limited(const struct node *node)
+{
+    return UNLIKELY(node->settings->maxmemory || node->write_bars);
+}
 
 const char *admission_judge(const struct call *call, unsigned command_flags);
 
@@ -24,5 +27,15 @@ static inline const char *admission_refusal_to_queue(struct node *node, unsigned
     return admission_judge(&(struct call){.node = node, .settings = node->settings}, command_flags);
 }
 
-/* For a transaction or script that begins: memory is judged now, once, for all the calls that descend from this one. */
+const char *admission_draw_log_space(const struct call *call, size_t size);
+
+/* For a write on a shard whose effects will take about `size` bytes. A unit that has begun to write may go on. */
+static inline const char *admission_refusal_to_log(const struct call *call, size_t size)
+{
+    const struct effects *effects = &call->worker->effects;
+    return UNLIKELY((int64_t)(effects->commands.size + size) > effects->room) ? admission_draw_log_space(call, size)
+                                                                              : NULL;
+}
+
+/* For a transaction or script that begins: it is judged now, once, for all the calls that descend from this one. */
 void admission_begin_unit(struct call *call);

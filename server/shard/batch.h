@@ -22,7 +22,7 @@ struct op {
     struct queued first;     /* OP_COMMAND and OP_WATCH: the request. OP_EXEC: `first.next` heads the transaction. */
     struct watcher *watcher; /* OP_EXEC and OP_UNWATCH free it. */
     size_t reply_end;        /* In the batch's output. */
-    uint32_t queued_count, queued_flags; /* Of all the commands of a transaction. */
+    uint32_t queued_count, queued_flags, queued_kilobytes; /* Of all the commands of a transaction. */
     uint16_t slot, database_index;
     uint8_t kind, version, call_flags;
 };

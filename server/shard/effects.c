@@ -5,19 +5,23 @@
 
 bool effects_wanted(const struct call *call) { return call->node->records_effects && !(call->flags & CALL_UNRECORDED); }
 
+void effects_select(struct buffer *commands, int database_index)
+{
+    resp_append_header(commands, RESP_ARRAY, 2);
+    resp_append_bulk(commands, BYTES("SELECT"));
+    resp_append_bulk(commands, I64_BYTES(database_index));
+}
+
 void effect_begin(struct call *call, size_t argc)
 {
     struct effects *effects = &call->worker->effects;
 
     call->effects_stated = true;
     if (!effects_wanted(call)) return;
-    if (!effects->commands.size) {
+    if (!effects->commands.size)
         effects->first_database = call->database_index;
-    } else if (effects->database != call->database_index) {
-        resp_append_header(&effects->commands, RESP_ARRAY, 2);
-        resp_append_bulk(&effects->commands, BYTES("SELECT"));
-        resp_append_bulk(&effects->commands, I64_BYTES(call->database_index));
-    }
+    else if (effects->database != call->database_index)
+        effects_select(&effects->commands, call->database_index);
     effects->database = call->database_index;
     effects->unit_length++;
     resp_append_header(&effects->commands, RESP_ARRAY, (int64_t)argc);
@@ -54,4 +58,6 @@ void effects_end_unit(struct effects *effects)
     if (effects->unit_length > 1) enclose_unit(effects);
     effects->unit_length = 0;
     effects->unit_start = effects->commands.size;
+    effects->unit_database = effects->database;
+    effects->has_news = true;
 }

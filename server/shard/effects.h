@@ -12,11 +12,15 @@
 /* What a worker's calls have changed since it last published. */
 struct effects {
     struct buffer commands;
-    int first_database, database;   /* Selected at the start and at the end of `commands`. */
-    size_t unit_start, unit_length; /* The unit under way: its offset, and its number of effects. */
+    size_t unit_start, unit_length;              /* The unit under way: its offset, and its number of effects. */
+    int first_database, unit_database, database; /* Selected at the start, at unit_start, and at the end. */
+    bool has_news;                               /* A unit of the batch under way has had effects. */
+    int64_t room;                                /* Bytes of `commands` that the log has space for; see log_space.h. */
 };
 
 void effects_end_unit(struct effects *effects);
+
+void effects_select(struct buffer *commands, int database_index);
 
 /* Starts an effect of `argc` words, the name among them, which must all follow through effect_word. */
 void effect_begin(struct call *call, size_t argc);

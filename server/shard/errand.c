@@ -33,17 +33,28 @@ static void finish_errand(struct mail *mail)
     sem_post(&line->room);
 }
 
-void errand_submit(struct errand_line *line, unsigned shard, struct errand *errand)
+void errands_submit(struct errand_line *line, uint64_t shards, struct errand **errands)
 {
-    struct worker *home = line->node->workers[shard];
+    struct node *node = line->node;
     struct mail_list lists[THREADS_MAX];
 
-    take(&line->room);
-    errand->line = line;
-    errand->batch = (struct batch){.mail = {.to = home, .deliver = finish_errand}, .run = run_errand};
-    lists[shard] = (struct mail_list){&errand->batch.mail, &errand->batch.mail};
-    shards_hand_over(line->node, 1ULL << shard, lists);
-    worker_ask_visits(home, 1ULL << shard);
+    FOR_EACH_BIT(i, shards) {
+        take(&line->room);
+        errands[i]->line = line;
+        errands[i]->batch =
+            (struct batch){.mail = {.to = node->workers[i], .deliver = finish_errand}, .run = run_errand};
+        lists[i] = (struct mail_list){&errands[i]->batch.mail, &errands[i]->batch.mail};
+    }
+    shards_hand_over(node, shards, lists);
+    FOR_EACH_BIT(i, shards) worker_ask_visits(node->workers[i], 1ULL << i);
+}
+
+void errand_submit(struct errand_line *line, unsigned shard, struct errand *errand)
+{
+    struct errand *errands[THREADS_MAX];
+
+    errands[shard] = errand;
+    errands_submit(line, 1ULL << shard, errands);
 }
 
 void errand_line_drain(struct errand_line *line)

@@ -117,12 +117,12 @@ void eviction_run_slice(const struct call *base)
     if (eviction->is_asked) eviction->is_asked = false;
     eviction->due_unix_ms = NO_DEADLINE;
     if (!node->settings->maxmemory || mem_used() <= (size_t)node->settings->maxmemory) return;
-    if (!has_victims(node, excess_of(node))) return;
+    if (node->is_passive || !has_victims(node, excess_of(node))) return;
 
     struct call call = call_on_shard(shard, base->worker);
     bool has_more = excess_of(node) > 0;
     while (has_more && (has_more = run_round(&call)) && clock_steady_us() - shard->held_since_us < HOLD_US) continue;
-    mail_list_take(&call.worker->outbox, &call.worker->batch_outbox);
+    worker_finish_batch(call.worker);
 
     /* The shard that was asked may miss it, and the janitor may free less than was expected. */
     if (mem_used() > (size_t)node->settings->maxmemory)

@@ -147,10 +147,20 @@ static void refresh_time(struct call *base)
     if (clock_read_us(CLOCK_REALTIME_COARSE) / 1000 > base->now_unix_ms) base->now_unix_ms = clock_unix_ms();
 }
 
+static inline const char *refusal_of(const struct call *call, const struct op *op)
+{
+    unsigned flags = call->command ? call->command->flags : op->queued_flags;
+    const char *refusal = admission_refusal(call, flags);
+
+    if (refusal || !call->node->records_effects || !(flags & CMD_WRITE)) return refusal;
+    return admission_refusal_to_log(call, call->command ? request_size(&op->first.request)
+                                                        : (size_t)op->queued_kilobytes * 1024);
+}
+
 void op_run(struct call *base, struct batch *batch, struct op *op)
 {
     struct call call = call_for_op(base, batch, op);
-    const char *refusal = admission_refusal(&call, call.command ? call.command->flags : op->queued_flags);
+    const char *refusal = refusal_of(&call, op);
 
     if (UNLIKELY(refusal)) {
         op_refuse(base, batch, op, refusal);

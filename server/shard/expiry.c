@@ -3,6 +3,7 @@
 #include "net/clock.h"
 #include "net/memory.h"
 #include "server/node.h"
+#include "server/persist/capture.h"
 #include "server/shard/effects.h"
 #include "server/shard/execute.h"
 #include "server/shard/gate.h"
@@ -28,6 +29,7 @@ static struct call own_call(const struct call *call)
 static void drop_key(struct call *call, struct entry *entry, enum notify_class class, const char *event,
                      enum stat_id stat)
 {
+    capture_before_change(&call->database->keyspace, entry);
     /* The key's name has to outlive the announcement, so the entry is taken out first and freed last. */
     keyspace_remove(&call->database->keyspace, call->slot, entry);
     EFFECT(call, BYTES("DEL"), entry_key(entry));
@@ -46,6 +48,7 @@ static struct entry *expire_parts(struct call *call, struct entry *entry, size_t
     size_t key_size = entry_key(entry).size;
     char *key = mem_duplicate(entry_key(entry).data, key_size);
 
+    capture_before_change(&call->database->keyspace, entry);
     value_class_of(entry->type)->expire_parts(call, entry, limit);
     entry = keyspace_find(&call->database->keyspace, call->slot, (struct bytes){key, key_size});
     mem_free(key);
@@ -83,7 +86,10 @@ static bool expire_database(struct call *call, int64_t until_us)
 
         call->slot = keyspace_slot_of(keyspace, entry_key(entry));
         entry = expiry_apply(call, entry, PARTS_PER_STEP);
-        if (entry && entry->has_timer) keyspace_rewind_timer(keyspace, call->slot, entry);
+        if (entry && entry->has_timer) {
+            capture_before_change(keyspace, entry);
+            keyspace_rewind_timer(keyspace, call->slot, entry);
+        }
         call_finish_unit(call);
         if (step % STEPS_PER_CLOCK_READ == 0 && clock_steady_us() > until_us) return false;
     }
@@ -96,6 +102,7 @@ void expiry_run_slice(struct call *call)
     int64_t until_us = clock_steady_us() + SLICE_US;
 
     shard->expiry_due_unix_ms = NO_DEADLINE;
+    if (call->node->is_passive) return;
     /* Each slice starts with another database, so that a busy one starves none. */
     for (int i = 0; i < call->node->database_count; i++) {
         shard->expiry_database = (shard->expiry_database + 1) % call->node->database_count;
@@ -105,5 +112,14 @@ void expiry_run_slice(struct call *call)
             return;
         }
         expiry_expect(shard, &call->database->keyspace);
+    }
+}
+
+void expiry_resume(const struct call *call)
+{
+    call->node->is_passive = false;
+    for (unsigned i = 0; i < call->node->map.shard_count; i++) {
+        struct shard *shard = call->node->shards[i];
+        shard->expiry_due_unix_ms = shard->eviction.due_unix_ms = call->now_unix_ms;
     }
 }

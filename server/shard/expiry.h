@@ -17,3 +17,6 @@ void expiry_expect(struct shard *shard, const struct keyspace *keyspace);
 
 /* Works through the timers that are due, for a fraction of a millisecond at most. */
 void expiry_run_slice(struct call *call);
+
+/* Ends the time in which the node was passive. Needs every shard in hand. */
+void expiry_resume(const struct call *call);

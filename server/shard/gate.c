@@ -5,6 +5,7 @@
 #include "server/messaging/audience.h"
 #include "server/messaging/events.h"
 #include "server/messaging/tracking.h"
+#include "server/persist/capture.h"
 #include "server/shard/expiry.h"
 #include "server/shard/shard.h"
 #include "server/shard/usage.h"
@@ -40,7 +41,13 @@ const struct entry *key_peek(struct call *call, struct bytes key) { return find_
 
 const struct entry *key_read(struct call *call, struct bytes key) { return used(call, find_for_reading(call, key)); }
 
-struct entry *key_edit(struct call *call, struct bytes key) { return used(call, find_live(call, key)); }
+struct entry *key_edit(struct call *call, struct bytes key)
+{
+    struct entry *entry = find_live(call, key);
+
+    if (entry) capture_before_change(keyspace_of(call), entry);
+    return used(call, entry);
+}
 
 bool key_read_as(struct call *call, struct bytes key, enum value_type type, const struct entry **entry)
 {

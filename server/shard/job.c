@@ -78,7 +78,7 @@ void jobs_run_ready(struct worker *worker)
     chain_remove(&worker->jobs.ready, &job->link);
     call.flags |= CALL_HOLDS_NODE;
     job->run(job, &call);
-    mail_list_take(&worker->outbox, &worker->batch_outbox);
+    worker_finish_batch(worker);
     worker_publish(worker);
     release_shards(worker, node_all_shards(worker->node));
 }

@@ -2,6 +2,7 @@
 
 #include "net/memory.h"
 #include "net/random.h"
+#include "server/persist/capture.h"
 #include "server/shard/janitor.h"
 #include "server/types/value.h"
 
@@ -26,6 +27,7 @@ void keyspace_init(struct keyspace *keyspace, struct shard_map map, size_t slot_
 
 void keyspace_insert(struct keyspace *keyspace, int slot, struct entry *entry)
 {
+    entry->mark = keyspace->mark;
     table_insert(keyspace_table(keyspace, slot), table_hash(entry_key(entry)), entry, keyspace_key_of);
     counter_add(&keyspace->key_count, 1);
 }
@@ -142,16 +144,21 @@ static void free_detached(void *keyspace)
     mem_free(keyspace);
 }
 
+void keyspace_dispose(struct keyspace *detached) { janitor_dispose(free_detached, detached, JANITOR_UNKNOWN_BYTES); }
+
 void keyspace_clear(struct keyspace *keyspace, bool at_once)
 {
     int64_t count = counter_get(&keyspace->key_count);
 
-    if (!at_once && count > FREE_AT_ONCE_KEYS) {
+    if (keyspace->source || (!at_once && count > FREE_AT_ONCE_KEYS)) {
         struct keyspace *detached = mem_zalloc(sizeof *detached);
         detached->table_count = keyspace->table_count;
         create_tables(detached);
         keyspace_swap(keyspace, detached);
-        janitor_dispose(free_detached, detached, JANITOR_UNKNOWN_BYTES);
+        if (detached->source)
+            detached->source->is_detached = true;
+        else
+            keyspace_dispose(detached);
     } else if (count) {
         free_contents(keyspace, at_once ? free_entry : discard_entry);
         counter_set(&keyspace->key_count, 0);
@@ -168,13 +175,12 @@ static void swap_counters(struct counter *one, struct counter *other)
 
 void keyspace_swap(struct keyspace *one, struct keyspace *other)
 {
-    struct table *tables = one->tables;
-    struct timers timers = one->timers;
-
-    one->tables = other->tables;
-    one->timers = other->timers;
-    other->tables = tables;
-    other->timers = timers;
+    SWAP(one->tables, other->tables);
+    SWAP(one->timers, other->timers);
+    SWAP(one->mark, other->mark);
+    SWAP(one->source, other->source);
+    if (one->source) one->source->keyspace = one;
+    if (other->source) other->source->keyspace = other;
     swap_counters(&one->key_count, &other->key_count);
     swap_counters(&one->deadline_count, &other->deadline_count);
 }

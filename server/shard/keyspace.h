@@ -15,6 +15,8 @@ struct keyspace {
     struct table *tables;
     size_t table_count;
     struct shard_map map;
+    bool mark;                     /* Of the entries that a snapshot has no need of; see capture.h. */
+    struct capture_source *source; /* Set until the snapshot under way has all that it needs. */
     struct timers timers;
     struct counter key_count, deadline_count;
 };
@@ -64,6 +66,9 @@ struct entry *keyspace_random(const struct keyspace *keyspace);
 
 /* Removes every key. Unless `at_once`, many keys are freed in the background. */
 void keyspace_clear(struct keyspace *keyspace, bool at_once);
+
+/* Frees a keyspace that keyspace_clear has left to a snapshot, in the background. */
+void keyspace_dispose(struct keyspace *detached);
 
 void keyspace_swap(struct keyspace *one, struct keyspace *other);
 

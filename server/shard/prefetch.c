@@ -57,9 +57,8 @@ static void fetch(struct probes *probes)
     }
 }
 
-size_t prefetch_ahead(const struct shard *shard, const struct op *op)
+size_t prefetch_ahead(const struct shard *shard, const struct op *op, struct mail *next_batch)
 {
-    struct mail *next_batch = shard->backlog.first;
     struct probes probes;
     size_t op_count = 0;
 

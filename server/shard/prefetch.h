@@ -8,4 +8,4 @@
 #include "server/shard/shard.h"
 
 /* Fetches the keys of `op` and of those after it, on into the backlog. Returns how many operations that covered. */
-size_t prefetch_ahead(const struct shard *shard, const struct op *op);
+size_t prefetch_ahead(const struct shard *shard, const struct op *op, struct mail *next_batch);

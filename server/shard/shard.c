@@ -2,6 +2,7 @@
 
 #include "net/clock.h"
 #include "net/memory.h"
+#include "net/thread.h"
 #include "server/messaging/post.h"
 #include "server/node.h"
 #include "server/shard/batch.h"
@@ -16,11 +17,8 @@ enum { BORROW_OPS = 32, BORROW_OPS_FROM_SLEEPER = 512 };
 struct shard *shard_create(struct node *node, unsigned index)
 {
     struct shard *shard = mem_zalloc_isolated(sizeof *shard);
-    pthread_mutexattr_t spins_first;
 
-    pthread_mutexattr_init(&spins_first);
-    pthread_mutexattr_settype(&spins_first, PTHREAD_MUTEX_ADAPTIVE_NP);
-    pthread_mutex_init(&shard->lock, &spins_first);
+    mutex_init_spinning(&shard->lock);
     shard->node = node;
     shard->index = index;
     shard->due_unix_ms = shard->expiry_due_unix_ms = shard->eviction.due_unix_ms = NO_DEADLINE;
@@ -111,7 +109,7 @@ static void run_chores(struct call *call)
     waiters_time_out(call);
     if (call->shard->expiry_due_unix_ms <= call->now_unix_ms) expiry_run_slice(call);
     if (eviction->due_unix_ms <= call->now_unix_ms || eviction->is_asked) eviction_run_slice(call);
-    mail_list_take(&call->worker->outbox, &call->worker->batch_outbox);
+    worker_finish_batch(call->worker);
 }
 
 static void run_errand(const struct call *base, struct batch *batch)
@@ -146,12 +144,12 @@ static struct batch *run_backlog(struct call *base)
     while ((batch = next_batch(base, batch)) && !batch->job) {
         if (UNLIKELY(batch->run)) run_errand(base, batch);
         for (struct op *op = batch->first; op; op = op->next, prefetched--) {
-            if (!prefetched) prefetched = prefetch_ahead(shard, op);
+            if (!prefetched) prefetched = prefetch_ahead(shard, op, shard->backlog.first);
             op_run(base, batch, op);
         }
         counter_add(&shard->op_count, (int64_t)batch->op_count);
         post_replies(&worker->batch_outbox, batch);
-        mail_list_take(&worker->outbox, &worker->batch_outbox);
+        worker_finish_batch(worker);
     }
     return batch;
 }

@@ -1,0 +1,102 @@
+#include "server/persist/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "server/persist/rdb_codec.h"
+
+struct path path_of(const char *format, ...)
+{
+    struct path path;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+int file_create(const char *path)
+{
+    /* A file that is there already would keep its permissions. */
+    if (unlink(path) && errno != ENOENT) return -1;
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+bool file_write(int fd, struct bytes *bytes)
+{
+    while (bytes->size) {
+        ssize_t written = write(fd, bytes->data, bytes->size);
+        if (written < 0) return false;
+        *bytes = bytes_slice(*bytes, (size_t)written, bytes->size);
+    }
+    return true;
+}
+
+static bool close_with(int fd, bool outcome)
+{
+    int error = errno;
+
+    if (fd >= 0) close(fd);
+    errno = error;
+    return outcome;
+}
+
+bool directory_sync(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return close_with(fd, fd >= 0 && !fsync(fd));
+}
+
+bool file_rename(const char *directory, const char *from, const char *to)
+{
+    return !rename(path_of("%s/%s", directory, from).text, path_of("%s/%s", directory, to).text) &&
+           directory_sync(directory);
+}
+
+bool file_replace(const char *directory, const char *temporary, const char *name, struct bytes content)
+{
+    int fd = file_create(path_of("%s/%s", directory, temporary).text);
+    return close_with(fd, fd >= 0 && file_write(fd, &content) && !fsync(fd)) && file_rename(directory, temporary, name);
+}
+
+bool file_map(const char *path, struct bytes *content)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status)) return close_with(fd, false);
+    *content = (struct bytes){"", (size_t)status.st_size};
+    if (!content->size) return close_with(fd, true);
+    content->data = mmap(NULL, content->size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (content->data != MAP_FAILED) madvise((void *)content->data, content->size, MADV_SEQUENTIAL);
+    return close_with(fd, content->data != MAP_FAILED);
+}
+
+void file_unmap(struct bytes content)
+{
+    if (content.size) munmap((void *)content.data, content.size);
+}
+
+/* Each name stands for one byte of the directory itself, so that locking leaves no file behind and outlasts renames.
+ * A directory takes only shared locks: a name is ours if nobody else's lock lies on its byte once ours does. */
+bool file_claim(const char *path)
+{
+    static _Atomic int directory = -1;
+    struct flock lock = {.l_type = F_RDLCK, .l_start = (off_t)(rdb_checksum(0, bytes_of(path)) >> 2), .l_len = 1};
+    struct flock other = lock;
+
+    if (directory < 0) directory = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    other.l_type = F_WRLCK;
+    if (fcntl(directory, F_OFD_SETLK, &lock) || fcntl(directory, F_OFD_GETLK, &other)) return false;
+    if (other.l_type == F_UNLCK) return true;
+    lock.l_type = F_UNLCK;
+    fcntl(directory, F_OFD_SETLK, &lock);
+    errno = EBUSY;
+    return false;
+}

@@ -1,0 +1,36 @@
+/* files.h: what the log and the snapshots ask of the file system. Paths are relative to the server's directory, and
+ * a failure returns false or -1 with errno set.
+ *
+ * Thread: any. */
+#pragma once
+
+#include <limits.h>
+
+#include "net/bytes.h"
+
+struct path {
+    char text[PATH_MAX];
+};
+
+PRINTF_LIKE(1) struct path path_of(const char *format, ...);
+
+/* Creates or empties a file that only its owner may read. */
+int file_create(const char *path);
+
+/* Takes what has been written off the front of `bytes`, also when it fails. */
+bool file_write(int fd, struct bytes *bytes);
+
+/* Makes the names in a directory durable. */
+bool directory_sync(const char *path);
+
+/* Gives a file that has been synced its final name, durably. */
+bool file_rename(const char *directory, const char *from, const char *to);
+
+/* Replaces a small file in one step, by way of the name `temporary`. */
+bool file_replace(const char *directory, const char *temporary, const char *name, struct bytes content);
+
+bool file_map(const char *path, struct bytes *content);
+void file_unmap(struct bytes content);
+
+/* Reserves a name for this process until it ends, whether or not such a file exists. EBUSY if another has it. */
+bool file_claim(const char *path);

@@ -1,0 +1,92 @@
+/* journal.h: the node's one stream of changes, and the mail that waits for them to be safe.
+ *
+ * A worker appends its effects before it lets go of a shard, which fixes their order, and queues its mail behind
+ * them. Once a turn, whoever finds nobody writing writes for all, and then posts the mail. Mail that tells of a write
+ * may have to wait longer, until the write is committed: synced under `appendfsync always`, and known to replicas.
+ * A position counts the bytes appended since the server started.
+ *
+ * Thread:    any, through these functions, which take the lock themselves.
+ * Invariant: synced <= written <= appended. */
+#pragma once
+
+#include <pthread.h>
+
+#include "net/chain.h"
+#include "server/mail.h"
+#include "server/shard/effects.h"
+#include "slots/hash_slot.h"
+
+#define NO_FILE (-1)
+#define NO_REPLICA_AWAITED INT64_MAX
+
+enum journal_fault {
+    JOURNAL_WRITE_FAILED = 1 << 0, /* Changes have been made that the file lacks, so all mail waits... */
+    JOURNAL_ISOLATED = 1 << 1,     /* ...until their keys are known, and reads of other keys can go on. */
+    JOURNAL_SYNC_FAILED = 1 << 2,  /* The kernel may have dropped any part of the file. Only a rewrite mends that. */
+};
+
+/* The mail of finished batches. */
+struct outbox {
+    struct mail_list after_write, after_commit;
+};
+
+/* What one write takes. */
+struct journal_round {
+    struct buffer commands;
+    size_t written_size;
+    struct outbox mail;
+};
+
+struct journal {
+    /* These seldom change, and are read without the lock. */
+    struct node *node;
+    _Atomic unsigned faults;
+    _Atomic int error;
+    _Atomic bool holds_writes;                 /* Whether committing takes more than writing. */
+    _Atomic int fd;                            /* Changes with every shard in hand. */
+    uint64_t unwritten_slots[SLOT_COUNT / 64]; /* While isolated. */
+
+    _Alignas(CACHE_LINE) _Atomic bool has_backlog;
+    pthread_mutex_t lock;
+    pthread_cond_t needs_syncer, has_advanced;
+    struct journal_round pending, under_way;
+    bool is_writing;
+    int database; /* Selected at the end of the stream, or -1. */
+    struct chain holds;
+    int64_t appended, written, synced, replicated;
+    int64_t wanted_synced;  /* Somebody waits for this position, whatever `appendfsync` says. */
+    int64_t doubtful_until; /* What a failed sync may have lost. */
+    int retired_fd;         /* The file before this one, until the syncer has closed it. */
+    _Atomic int64_t file_size;
+
+    /* See log_space.h. */
+    _Alignas(CACHE_LINE) pthread_mutex_t space_lock;
+    int64_t promised_size, reserved_size;
+    _Atomic int space_error;
+};
+
+struct journal *journal_create(struct node *node);
+
+/* For whoever holds a shard: takes the finished units and the mail. Returns whether journal_write is owed. */
+bool journal_append(struct journal *journal, struct effects *effects, struct outbox *outbox);
+
+/* Writes what is pending, unless another thread is at it. Returns whether it is owed again. */
+bool journal_write(struct journal *journal);
+
+/* These two need every shard in hand. The first makes the stream go on in `fd`, which has `size` bytes, or in no
+ * file; the file before is synced and closed in the background. It fails if that one cannot be completed. */
+bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position);
+void journal_isolate(struct journal *journal);
+
+/* Follows a change of `appendfsync`. */
+void journal_review(struct journal *journal);
+
+/* Returns once all that has been appended is synced, or false if there is a fault. */
+bool journal_sync(struct journal *journal);
+
+/* A new base holds all changes up to `position`, and is on disk. */
+void journal_note_base(struct journal *journal, int64_t position);
+
+/* The next two are for syncer.c, which holds the lock. */
+void journal_commit(struct journal *journal);
+void journal_retry(struct journal *journal);

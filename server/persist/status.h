@@ -1,0 +1,6 @@
+/* status.h: the Persistence section of INFO. */
+#pragma once
+
+#include "server/admin/report.h"
+
+void report_persistence(struct report *report);
