@@ -11,6 +11,7 @@ def pytest_addoption(parser):
     group.addoption("--commands", type=int, default=60_000, help="how many random commands to send in all")
     group.addoption("--seed", type=int, default=1, help="the same seed sends the same commands")
     group.addoption("--families", default="", help="modules of differential/families, with commas; by default all")
+    parser.addoption("--crashes", type=int, default=6, help="how often to kill a server under load")
 
 
 @pytest.fixture

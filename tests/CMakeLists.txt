@@ -19,3 +19,9 @@ foreach(backend auto epoll)
     add_test(NAME wire-${backend} COMMAND wire-tests)
     set_tests_properties(wire-${backend} PROPERTIES ENVIRONMENT SLOTD_IO_BACKEND=${backend})
 endforeach()
+
+# Preloaded into servers, ahead of any sanitizer's runtime, so it is built without one.
+add_library(faults MODULE faults/faults.c)
+set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_options(faults PRIVATE -fno-sanitize=all)
+target_link_options(faults PRIVATE -fno-sanitize=all)

@@ -26,7 +26,7 @@ REFERENCE_VERSION = "8.8"
 PORTS = range(12000, 22000)
 BUS_PORT_OFFSET = 10000
 
-Settings = Mapping[str, str | int]
+Settings = Mapping[str, str | int | Path]
 
 
 def wait_until(condition: Callable[[], object], what: str, interval_seconds: float = 0.005) -> None:
@@ -54,6 +54,7 @@ class Server:
     port: int
     directory: Path
     process: subprocess.Popen[bytes]
+    was_killed: bool = False
 
     def connect(self) -> Connection:
         return Connection(self.port)
@@ -71,15 +72,22 @@ class Server:
             raise self.exit_error()
         try:
             with self.connect() as connection:
-                connection.ask("PING")
+                return not str(connection.ask("PING")).startswith("-LOADING")
         except ConnectionError:
             return False
-        return True
+
+    def kill(self) -> None:
+        """As a crash would. The server must have been running."""
+        if self.process.poll() is not None:
+            raise self.exit_error()
+        self.process.kill()
+        self.process.wait()
+        self.was_killed = True
 
     def stop(self) -> None:
         """Requires exit status 0, which a server does not give after a sanitizer report."""
         self.process.terminate()
-        if self.process.wait(PATIENCE_SECONDS) != 0:
+        if self.process.wait(PATIENCE_SECONDS) != 0 and not self.was_killed:
             raise self.exit_error()
 
     def exit_error(self) -> RuntimeError:
@@ -102,12 +110,16 @@ def claimed_port() -> Iterator[int]:
     raise RuntimeError("no free port")
 
 
+def flags_of(settings: Settings) -> list[str]:
+    return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
 @contextmanager
 def running(command: Sequence[str | Path], settings: Settings) -> Iterator[Server]:
     with ExitStack() as cleanup:
         port = cleanup.enter_context(claimed_port())
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="slotd-test-")))
-        flags = [word for name, value in [*settings.items(), ("port", port)] for word in (f"--{name}", str(value))]
+        flags = flags_of({**settings, "port": port})
         with (directory / "output.txt").open("wb") as output:
             # setpriv makes the server die with this process, however that ends.
             process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command, *flags], cwd=directory,
@@ -121,10 +133,10 @@ def running(command: Sequence[str | Path], settings: Settings) -> Iterator[Serve
 
 
 @contextmanager
-def running_slotd(settings: Settings) -> Iterator[Server]:
+def running_slotd(settings: Settings, launcher: Sequence[str] = ()) -> Iterator[Server]:
     chosen: Settings = {"threads": os.environ.get("SLOTD_THREADS") or 4,
                         "io-backend": os.environ.get("SLOTD_IO_BACKEND") or "auto"}
-    with running([slotd_binary()], {**chosen, **settings}) as server:
+    with running([*launcher, slotd_binary()], {**chosen, **settings}) as server:
         yield server
 
 
