@@ -195,7 +195,7 @@ static void cmd_pfdebug(struct call *call)
         reply_array(call, HLL_REGISTERS);
         for (unsigned i = 0; i < HLL_REGISTERS; i++) reply_integer(call, hll_dense_get(hll_of(entry).data, i));
     } else {
-        reply_errorf(call, "ERR Unknown PFDEBUG subcommand '%.*s'", BYTES_PRINTF(call->argv[1]));
+        reply_errorf(call, "ERR Unknown PFDEBUG subcommand '%.*s'", BYTES_IN_FULL(call->argv[1]));
     }
 }
 

@@ -15,6 +15,9 @@
 #define ERR_CROSSSLOT "CROSSSLOT Keys in request don't hash to the same slot"
 #define ERR_OOM "OOM command not allowed when used memory > 'maxmemory'."
 
+/* Like BYTES_PRINTF, for the errors in which Redis quotes a long word in full. */
+#define BYTES_IN_FULL(word) (int)MIN((word).size, UINT16_MAX), (word).data
+
 /* The text starts with its code, such as ERR. These return false, so that a parser can end in `return reply_error`. */
 bool reply_error(struct call *call, const char *text);
 bool reply_error_bytes(struct call *call, struct bytes text);

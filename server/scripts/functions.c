@@ -1,4 +1,5 @@
 #include "server/scripts/functions.h"
+#include "server/commands/reply.h"
 
 #include "net/memory.h"
 #include "scripting/library.h"
@@ -46,7 +47,7 @@ static bool has_free_names(const struct catalog *catalog, const struct library *
         const struct function *taken = find_function(catalog, function_at(link)->lower_name);
 
         if (!taken || (incoming && find_library(incoming, taken->library->name))) continue;
-        buffer_printf(error, "ERR Function %.*s already exists", BYTES_PRINTF(function_at(link)->name));
+        buffer_printf(error, "ERR Function %.*s already exists", BYTES_IN_FULL(function_at(link)->name));
         return false;
     }
     return true;
@@ -197,7 +198,7 @@ static struct library *stage(const struct call *call, struct bytes source, struc
 
     if (!library) return NULL;
     if (find_library(rivals, library->name)) {
-        buffer_printf(error, "ERR Library '%.*s' already exists", BYTES_PRINTF(library->name));
+        buffer_printf(error, "ERR Library '%.*s' already exists", BYTES_IN_FULL(library->name));
     } else if (load_everywhere(call, library, error) && has_free_names(incoming, library, NULL, error)) {
         catalog_add(incoming, library);
         return library;
@@ -244,7 +245,7 @@ static bool can_install(const struct catalog *catalog, const struct catalog *inc
         const struct library *library = library_at(link);
 
         if (policy == INSTALL_APPEND && find_library(catalog, library->name)) {
-            buffer_printf(error, "ERR Library %.*s already exists", BYTES_PRINTF(library->name));
+            buffer_printf(error, "ERR Library %.*s already exists", BYTES_IN_FULL(library->name));
             return false;
         }
         if (!has_free_names(catalog, library, incoming, error)) return false;

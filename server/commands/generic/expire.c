@@ -13,7 +13,7 @@ static bool parse_conditions(struct call *call, unsigned *conditions)
                              : arg_is(call, i, "gt") ? IF_LATER
                              : arg_is(call, i, "lt") ? IF_EARLIER
                                                      : 0;
-        if (!condition) return reply_errorf(call, "ERR Unsupported option %.*s", BYTES_PRINTF(call->argv[i]));
+        if (!condition) return reply_errorf(call, "ERR Unsupported option %.*s", BYTES_IN_FULL(call->argv[i]));
         *conditions |= condition;
     }
     if (*conditions & IF_NONE && *conditions != IF_NONE)
@@ -63,7 +63,9 @@ static void reply_deadline(struct call *call, int64_t origin_unix_ms, uint64_t u
         reply_integer(call, entry ? -1 : -2);
         return;
     }
-    uint64_t span_ms = (uint64_t)MAX(entry_deadline(entry) - origin_unix_ms, 0);
+    /* The largest number means "no deadline", so a client's is kept as one less. */
+    int64_t deadline_unix_ms = entry_deadline(entry) == NO_DEADLINE - 1 ? INT64_MAX : entry_deadline(entry);
+    uint64_t span_ms = (uint64_t)MAX(deadline_unix_ms - origin_unix_ms, 0);
     reply_integer(call, (int64_t)((span_ms + unit_ms / 2) / unit_ms));
 }
 

@@ -5,6 +5,7 @@
 #include "server/commands/hash/field_clause.h"
 #include "server/shard/effects.h"
 #include "server/types/value.h"
+#include "server/worker.h"
 
 /* What HEXPIRE, HPERSIST and HTTL say about one field. */
 enum outcome { FIELD_MISSING = -2, FIELD_LASTING = -1, FIELD_SKIPPED = 0, FIELD_RETIMED = 1, FIELD_REMOVED = 2 };
@@ -21,6 +22,7 @@ static void expire_fields(struct call *call, struct entry *entry, size_t limit)
         hash_remove(hash, name);
     }
     if (!removed) return;
+    counter_add(&call->worker->stats.counts[STAT_EXPIRED_FIELDS], (int64_t)removed);
     call_changed(call, key, NOTIFY_HASH, "hexpired");
     if (hash_count(hash)) return;
 

@@ -61,7 +61,7 @@ static bool parse_fields(struct call *call, int *index, int words_per_field, con
 
 static bool reply_unknown_argument(struct call *call, int index)
 {
-    return reply_errorf(call, "ERR unknown argument: %.*s", BYTES_PRINTF(call->argv[index]));
+    return reply_errorf(call, "ERR unknown argument: %.*s", BYTES_IN_FULL(call->argv[index]));
 }
 
 static unsigned deadline_condition_named(struct bytes word)

@@ -56,7 +56,7 @@ static void cmd_function_load(struct call *call)
 {
     for (int i = 2; i < call->argc - 1; i++) {
         if (arg_is(call, i, "replace")) continue;
-        reply_errorf(call, "ERR Unknown option given: %.*s", BYTES_PRINTF(call->argv[i]));
+        reply_errorf(call, "ERR Unknown option given: %.*s", BYTES_IN_FULL(call->argv[i]));
         return;
     }
 
@@ -164,7 +164,7 @@ static bool parse_list(struct call *call, struct bytes *pattern, bool *with_code
         if (!*with_code && arg_is(call, i, "withcode"))
             *with_code = true;
         else if (pattern->data || !arg_is(call, i, "libraryname"))
-            return reply_errorf(call, "ERR Unknown argument %.*s", BYTES_PRINTF(call->argv[i]));
+            return reply_errorf(call, "ERR Unknown argument %.*s", BYTES_IN_FULL(call->argv[i]));
         else if (++i == call->argc)
             return reply_error(call, "ERR library name argument was not given");
         else

@@ -28,8 +28,8 @@ struct group *arg_group(struct call *call, const struct stream *stream)
     struct group *group = stream ? group_find(stream, call->argv[2]) : NULL;
 
     if (!group)
-        reply_errorf(call, "NOGROUP No such key '%.*s' or consumer group '%.*s'", NAME_PRINTF(call->argv[1]),
-                     NAME_PRINTF(call->argv[2]));
+        reply_errorf(call, "NOGROUP No such key '%.*s' or consumer group '%.*s'", BYTES_IN_FULL(call->argv[1]),
+                     BYTES_IN_FULL(call->argv[2]));
     return group;
 }
 
@@ -38,8 +38,8 @@ struct group *arg_subcommand_group(struct call *call, const struct stream *strea
     struct group *group = group_find(stream, call->argv[3]);
 
     if (!group)
-        reply_errorf(call, "NOGROUP No such consumer group '%.*s' for key name '%.*s'", NAME_PRINTF(call->argv[3]),
-                     NAME_PRINTF(call->argv[2]));
+        reply_errorf(call, "NOGROUP No such consumer group '%.*s' for key name '%.*s'", BYTES_IN_FULL(call->argv[3]),
+                     BYTES_IN_FULL(call->argv[2]));
     return group;
 }
 

@@ -10,9 +10,6 @@
 
 #define ERR_STREAM_ID "ERR Invalid stream ID specified as stream command argument"
 
-/* Like BYTES_PRINTF, but Redis's stream errors quote long names in full. */
-#define NAME_PRINTF(name) (int)MIN((name).size, UINT16_MAX), (name).data
-
 /* `*stream` is NULL if the key is absent. */
 bool stream_key_read(struct call *call, struct bytes key, const struct stream **stream);
 bool stream_key_edit(struct call *call, struct bytes key, struct stream **stream);

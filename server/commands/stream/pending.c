@@ -198,7 +198,7 @@ static bool parse_claim_options(struct call *call, int first, struct claim *clai
         } else if (has_value && arg_is(call, i, "lastid")) {
             if (!arg_id(call, ++i, last_id)) return false;
         } else {
-            return reply_errorf(call, "ERR Unrecognized XCLAIM option '%.*s'", NAME_PRINTF(call->argv[i]));
+            return reply_errorf(call, "ERR Unrecognized XCLAIM option '%.*s'", BYTES_IN_FULL(call->argv[i]));
         }
     }
     return true;

@@ -131,7 +131,7 @@ static bool open_group_source(struct call *call, int id_index, struct bytes grou
     member->group = stream ? group_find(stream, group_name) : NULL;
     if (!member->group)
         return reply_errorf(call, "NOGROUP No such key '%.*s' or consumer group '%.*s' in XREADGROUP with GROUP option",
-                            NAME_PRINTF(member->key), NAME_PRINTF(group_name));
+                            BYTES_IN_FULL(member->key), BYTES_IN_FULL(group_name));
 
     if (arg_is(call, id_index, "$")) return reply_error(call, ERR_MEANINGLESS_ID("$"));
     if (arg_is(call, id_index, "+")) return reply_error(call, ERR_MEANINGLESS_ID("+"));

@@ -1,0 +1,11 @@
+#include "tests/support/wire.h"
+
+WIRE_TEST(key_statistics, expired_fields_are_counted)
+{
+    struct client *client = client_connect(server_start(NULL));
+
+    expect(client, "HSET hash a 1 b 2 c 3", ":3");
+    expect(client, "HPEXPIRE hash 1 FIELDS 2 a b", "[:1, :1]");
+    WAIT_UNTIL(ask_number(client, "HLEN hash") == 1);
+    cr_assert_eq(info_number(client, "expired_subkeys"), 2);
+}
