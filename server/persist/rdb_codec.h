@@ -14,7 +14,7 @@ enum {
     RDB_VERSION_VALKEY = 80,
 };
 
-enum { RDB_MAGIC_SIZE = 9, RDB_CHECKSUM_SIZE = 8, RDB_LENGTH_SIZE_MAX = 9 };
+enum { RDB_MAGIC_SIZE = 9, RDB_CHECKSUM_SIZE = 8, RDB_TIME_SIZE = 8, RDB_LENGTH_SIZE_MAX = 9 };
 
 /* Where the two formats have parted. In the order of the setting rdb-dialect. */
 enum rdb_dialect { RDB_FOR_REDIS, RDB_FOR_VALKEY };

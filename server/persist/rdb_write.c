@@ -2,7 +2,7 @@
 
 #include "server/persist/rdb_slice.h"
 
-enum { TIME_SIZE = 8, VALKEY_NO_DEADLINE = -1 };
+enum { VALKEY_NO_DEADLINE = -1 };
 
 static const void *object_of(const struct slice *slice) { return entry_object(slice->entry); }
 
@@ -73,7 +73,7 @@ static void begin_hash(struct slice *slice)
     slice->writer->needs_newer_version |= type != RDB_HASH;
     slice->writer->hash.iterator = (struct hash_iterator){.hash = hash};
     slice->writer->hash.is_at_value = false;
-    if (type == RDB_HASH_DEADLINES) rdb_write_fixed(slice->out, hash_next_deadline(hash), TIME_SIZE);
+    if (type == RDB_HASH_DEADLINES) rdb_write_fixed(slice->out, hash_next_deadline(hash), RDB_TIME_SIZE);
     rdb_write_length(slice->out, hash_count(hash));
 }
 
@@ -91,10 +91,10 @@ static bool write_hash(struct slice *slice)
 
         bool expires = field->deadline_unix_ms != NO_DEADLINE;
         if (writer->hash.is_at_value) {
-            char time[TIME_SIZE];
-            rdb_put_fixed(time, expires ? field->deadline_unix_ms : VALKEY_NO_DEADLINE, TIME_SIZE);
+            char time[RDB_TIME_SIZE];
+            rdb_put_fixed(time, expires ? field->deadline_unix_ms : VALKEY_NO_DEADLINE, RDB_TIME_SIZE);
             slice_write_string(slice, field->value,
-                               (struct bytes){time, type == RDB_VALKEY_HASH_DEADLINES ? TIME_SIZE : 0});
+                               (struct bytes){time, type == RDB_VALKEY_HASH_DEADLINES ? RDB_TIME_SIZE : 0});
         } else {
             if (type == RDB_HASH_DEADLINES)
                 rdb_write_length(slice->out, expires ? field->deadline_unix_ms - earliest_unix_ms + 1 : 0);
@@ -169,13 +169,13 @@ static inline char *put_record_head(char *to, const struct entry *entry, enum rd
 {
     if (entry_deadline(entry) != NO_DEADLINE) {
         *to++ = (char)RDB_DEADLINE_MS;
-        to = rdb_put_fixed(to, entry_deadline(entry), TIME_SIZE);
+        to = rdb_put_fixed(to, entry_deadline(entry), RDB_TIME_SIZE);
     }
     *to++ = (char)type;
     return rdb_put_length(to, entry_key(entry).size);
 }
 
-enum { RECORD_HEAD_MAX = 1 + TIME_SIZE + 1 + RDB_LENGTH_SIZE_MAX };
+enum { RECORD_HEAD_MAX = 1 + RDB_TIME_SIZE + 1 + RDB_LENGTH_SIZE_MAX };
 
 static bool write_record_slice(struct rdb_writer *writer, const struct entry *entry, struct buffer *out, size_t budget)
 {

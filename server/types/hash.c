@@ -127,8 +127,19 @@ static bool can_pack(const struct hash *hash, struct hash_field field, bool is_n
            records_can_pack(hash->records, count, field.name.size + field.value.size);
 }
 
-/* Writes the field over `record`, or as a new one if that is NULL. A value without data keeps the bytes that it has:
- * a timer's bit never changes the size of the varint before them. */
+/* A value without data keeps the bytes that it has: a timer's bit never changes the size of the varint before them.
+ * Returns the end of the record. */
+static uint8_t *write_after_name(uint8_t *to, struct hash_field field)
+{
+    uint8_t *value = varint_write(to, value_tag(field)), *end = value + field.value.size;
+
+    if (field.value.data) bytes_copy(value, field.value);
+    if (field.deadline_unix_ms == NO_DEADLINE) return end;
+    *(struct entry_timer *)end = (struct entry_timer){field.deadline_unix_ms, 0};
+    return end + sizeof(struct entry_timer);
+}
+
+/* Writes the field over `record`, or as a new one if that is NULL. */
 static void write_field(struct hash *hash, uint8_t *record, struct hash_field field)
 {
     struct entry_timer old = saved_timer(record);
@@ -137,10 +148,7 @@ static void write_field(struct hash *hash, uint8_t *record, struct hash_field fi
     record = record ? records_resize(&hash->records, record, hash_record_size(record), size)
                     : records_add(&hash->records, field.name, size);
 
-    uint8_t *value = varint_write(record + record_name_size(field.name), value_tag(field));
-    if (field.value.data) bytes_copy(value, field.value);
-    if (field.deadline_unix_ms != NO_DEADLINE)
-        *(struct entry_timer *)(value + field.value.size) = (struct entry_timer){field.deadline_unix_ms, 0};
+    write_after_name(record + record_name_size(field.name), field);
     retime(hash, old, record, field.deadline_unix_ms);
 }
 
@@ -165,6 +173,28 @@ bool hash_put(struct hash *hash, struct hash_field field, const struct settings 
     }
     write_field(hash, record, field);
     return is_new;
+}
+
+void hash_build(struct hash *hash, const struct hash_field *fields, size_t count, const struct settings *settings)
+{
+    int64_t earliest_unix_ms = NO_DEADLINE;
+    size_t size = 0, longest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        size += size_of_field(fields[i]);
+        longest = MAX(longest, MAX(fields[i].name.size, fields[i].value.size));
+        earliest_unix_ms = MIN(earliest_unix_ms, fields[i].deadline_unix_ms);
+    }
+    if (count > (size_t)settings->hash_max_listpack_entries || longest > (size_t)settings->hash_max_listpack_value ||
+        !records_can_pack(&(struct records){0}, count, size)) {
+        hash->records = records_create(RECORDS_INDEXED);
+        for (size_t i = 0; i < count; i++) write_field(hash, NULL, fields[i]);
+        return;
+    }
+    hash->records = records_create_filled(RECORDS_PACKED, count, size);
+    uint8_t *to = hash->records->data;
+    for (size_t i = 0; i < count; i++) to = write_after_name(record_write_name(to, fields[i].name), fields[i]);
+    retime(hash, saved_timer(NULL), NULL, earliest_unix_ms);
 }
 
 bool hash_set_deadline(struct hash *hash, struct bytes name, int64_t deadline_unix_ms)

@@ -6,8 +6,7 @@
  * A hash knows no clock: a field stays until it is removed, and the keyspace has that done in time (value.h).
  *
  * Thread:   whoever holds the shard.
- * Changes:  only hash_put, hash_set_deadline and hash_remove make any. A hash is rebuilt by putting what hash_scan
- *           visits.
+ * Changes:  only hash_put, hash_build, hash_set_deadline and hash_remove make any.
  * Lifetime: a field that was read is borrowed until the hash changes. */
 #pragma once
 
@@ -32,6 +31,9 @@ bool hash_get(const struct hash *hash, struct bytes name, struct hash_field *fie
 /* Adds the field, and returns true, or replaces the value and deadline that it had. Neither string may lie in the
  * hash. After giving a field of a key a deadline, here or below, call key_schedule_parts. */
 bool hash_put(struct hash *hash, struct hash_field field, const struct settings *settings);
+
+/* Fills an empty hash with at least one field, far quicker than hash_put would. The names must all differ. */
+void hash_build(struct hash *hash, const struct hash_field *fields, size_t count, const struct settings *settings);
 
 /* Both return whether the field was there. The name may lie in the hash. */
 bool hash_set_deadline(struct hash *hash, struct bytes name, int64_t deadline_unix_ms);

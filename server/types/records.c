@@ -24,6 +24,14 @@ struct records *records_create(enum records_form form)
     return records;
 }
 
+struct records *records_create_filled(enum records_form form, size_t count, size_t size)
+{
+    struct records *records = mem_alloc(allocation_size(size, 0));
+
+    *records = (struct records){.size = (uint32_t)size, .count = (uint16_t)count, .form = form};
+    return records;
+}
+
 uint8_t *records_splice(struct records **records, size_t offset, size_t old_size, size_t new_size)
 {
     struct records *block = *records;

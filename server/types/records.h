@@ -117,6 +117,9 @@ uint64_t records_scan(const struct records *records, uint64_t cursor, size_t cou
 
 struct records *records_create(enum records_form form);
 
+/* A packed form with room for `count` records of `size` bytes in all, which are the caller's to write. */
+struct records *records_create_filled(enum records_form form, size_t count, size_t size);
+
 /* Whether the records could stay packed with `count` of them, if they grew by `growth` bytes. */
 static inline bool records_can_pack(const struct records *records, size_t count, size_t growth)
 {

@@ -1,5 +1,7 @@
 #include "server/types/set.h"
 
+#include <stdlib.h>
+
 #include "server/types/value.h"
 
 static size_t member_size(const uint8_t *record)
@@ -134,6 +136,54 @@ bool set_add(struct set *set, struct bytes member, const struct settings *settin
     }
     records_add(&set->records, member, record_name_size(member));
     return true;
+}
+
+static int compare_integers(const void *a, const void *b, void *integers)
+{
+    enum records_form form = ((struct records *)integers)->form;
+    return (load_integer(a, form) > load_integer(b, form)) - (load_integer(a, form) < load_integer(b, form));
+}
+
+/* NULL unless all members are integers. */
+static struct records *build_integers(const struct bytes *members, size_t count)
+{
+    enum records_form form = RECORDS_INT16;
+    int64_t value, previous = INT64_MIN;
+    bool ascends = true;
+
+    for (size_t i = 0; i < count; i++, previous = value) {
+        if (!bytes_to_i64(members[i], &value)) return NULL;
+        form = MAX(form, form_for(value));
+        ascends &= previous <= value;
+    }
+    struct records *integers = records_create_filled(form, count, count * form);
+    for (size_t i = 0; i < count && bytes_to_i64(members[i], &value); i++)
+        store_integer(integers->data + i * form, form, value);
+    if (!ascends) qsort_r(integers->data, count, form, compare_integers, integers);
+    return integers;
+}
+
+void set_build(struct set *set, const struct bytes *members, size_t count, const struct settings *settings)
+{
+    size_t size = 0, longest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        size += record_name_size(members[i]);
+        longest = MAX(longest, members[i].size);
+    }
+    bool can_pack = records_can_pack(&(struct records){0}, count, size);
+    if (can_pack && count <= (size_t)settings->set_max_intset_entries) set->records = build_integers(members, count);
+    if (set->records) return;
+
+    if (can_pack && count <= (size_t)settings->set_max_listpack_entries &&
+        longest <= (size_t)settings->set_max_listpack_value) {
+        set->records = records_create_filled(RECORDS_PACKED, count, size);
+        uint8_t *to = set->records->data;
+        for (size_t i = 0; i < count; i++) to = record_write_name(to, members[i]);
+    } else {
+        set->records = records_create(RECORDS_INDEXED);
+        for (size_t i = 0; i < count; i++) records_add(&set->records, members[i], record_name_size(members[i]));
+    }
 }
 
 bool set_remove(struct set *set, struct bytes member)

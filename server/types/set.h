@@ -2,7 +2,7 @@
  * small, and a table from then on; the set-max-* settings say what is small.
  *
  * Thread:   whoever holds the shard.
- * Changes:  only set_add and set_remove make any. A set is rebuilt by adding what set_scan visits.
+ * Changes:  only set_add, set_build and set_remove make any.
  * Lifetime: a member that was read is borrowed until the set changes, or its iterator or `digits` are used again. */
 #pragma once
 
@@ -22,6 +22,9 @@ bool set_contains(const struct set *set, struct bytes member);
 /* Both return whether the set changed. Only set_remove's member may lie in the set itself. */
 bool set_add(struct set *set, struct bytes member, const struct settings *settings);
 bool set_remove(struct set *set, struct bytes member);
+
+/* Fills an empty set with at least one member, far quicker than set_add would. The members must all differ. */
+void set_build(struct set *set, const struct bytes *members, size_t count, const struct settings *settings);
 
 /* Walks a set that does not change meanwhile. Start it as {.set = set}. */
 struct set_iterator {

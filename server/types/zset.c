@@ -117,6 +117,18 @@ void zset_insert(struct zset *zset, struct zset_element element, struct zset_lim
         zset->packed = zset_packed_insert(zset->packed ? zset->packed : zset_packed_create(), element);
 }
 
+void zset_build(struct zset *zset, const struct zset_element *elements, size_t count, struct zset_limits limits)
+{
+    size_t longest = 0;
+
+    for (size_t i = 0; i < count; i++) longest = MAX(longest, elements[i].member.size);
+    zset_expect(zset, count, longest, limits);
+    if (zset_is_tree(zset))
+        for (size_t i = 0; i < count; i++) zset_tree_insert(zset->tree, table_hash(elements[i].member), elements[i]);
+    else
+        zset->packed = zset_packed_build(elements, count);
+}
+
 void zset_rescore(struct zset *zset, const struct zset_place *place, double score)
 {
     if (zset_is_tree(zset))

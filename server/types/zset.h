@@ -7,6 +7,7 @@
  * Lifetime: places, iterators and the members that they give last until the next change. */
 #pragma once
 
+#include "server/admin/settings.h"
 #include "server/types/zset/packed.h"
 #include "server/types/zset/tree.h"
 
@@ -23,6 +24,11 @@ struct zset {
 struct zset_limits {
     size_t count, member_size;
 };
+
+static inline struct zset_limits zset_limits_in(const struct settings *settings)
+{
+    return (struct zset_limits){(size_t)settings->zset_max_listpack_entries, (size_t)settings->zset_max_listpack_value};
+}
 
 /* Where zset_find found a member, so that ranking or changing it needs no second search. */
 struct zset_place {
@@ -75,6 +81,9 @@ void zset_insert(struct zset *zset, struct zset_element element, struct zset_lim
 void zset_rescore(struct zset *zset, const struct zset_place *place, double score);
 void zset_remove(struct zset *zset, const struct zset_place *place);
 void zset_remove_range(struct zset *zset, size_t first_rank, size_t count);
+
+/* Fills an empty set with at least one element. They must ascend, and their members must all differ. */
+void zset_build(struct zset *zset, const struct zset_element *elements, size_t count, struct zset_limits limits);
 
 /* Says that a set will reach this count and member size, so that it does not fill the packed form only to leave it. */
 void zset_expect(struct zset *zset, size_t count, size_t member_size, struct zset_limits limits);

@@ -17,11 +17,7 @@ static inline bool zset_key_read(struct call *call, struct bytes key, struct zse
     return true;
 }
 
-static inline struct zset_limits zset_limits_of(const struct call *call)
-{
-    return (struct zset_limits){(size_t)call->settings->zset_max_listpack_entries,
-                                (size_t)call->settings->zset_max_listpack_value};
-}
+static inline struct zset_limits zset_limits_of(const struct call *call) { return zset_limits_in(call->settings); }
 
 /* Announces that elements were removed, and deletes the key if none is left. */
 void zset_key_shrunk(struct call *call, struct bytes key, struct entry *entry, const char *event);

@@ -132,7 +132,11 @@ static bool has_names_of(const struct stream_block *block, const struct new_entr
 
 struct stream_block *block_append(struct stream_block *block, const struct new_entry *entry)
 {
-    bool shares_names = has_names_of(block, entry);
+    return block_append_as(block, entry, has_names_of(block, entry));
+}
+
+struct stream_block *block_append_as(struct stream_block *block, const struct new_entry *entry, bool shares_names)
+{
     size_t first = shares_names ? 1 : 0, step = shares_names ? 2 : 1;
     struct record_head head = {entry->id.ms - block->first_id.ms, entry->id.sequence,
                                shares_names ? 0 : entry->field_count};
@@ -155,7 +159,7 @@ struct stream_block *block_append(struct stream_block *block, const struct new_e
     return block;
 }
 
-struct stream_block *block_create(const struct new_entry *entry, size_t expected_size)
+struct stream_block *block_create_empty(const struct new_entry *entry, size_t expected_size)
 {
     enum { FIRST_HEAD_SIZE = 3 };
     size_t size = packed_size(entry, 0, 1) + FIRST_HEAD_SIZE + sizeof(struct block_mark);
@@ -170,7 +174,12 @@ struct stream_block *block_create(const struct new_entry *entry, size_t expected
             LISTPACK_FRAME_SIZE + listpack_integer_size((int64_t)entry->field_count) + LISTPACK_SMALL_INTEGER_SIZE,
     };
     pack_words(block, entry, 0, 2);
-    return block_append(block, entry);
+    return block;
+}
+
+struct stream_block *block_create(const struct new_entry *entry, size_t expected_size)
+{
+    return block_append_as(block_create_empty(entry, expected_size), entry, true);
 }
 
 void block_delete(struct stream_block *block, size_t index)

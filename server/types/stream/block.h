@@ -14,6 +14,9 @@
 /* The most bytes that an entry's names and values may have together. */
 enum { STREAM_ENTRY_MAX = 1 << 30 };
 
+/* The largest block that can take any further entry, and still have an offset for it. */
+enum { BLOCK_APPENDABLE_MAX = STREAM_ENTRY_MAX + STREAM_ENTRY_MAX / 2 };
+
 /* When a block is full: the settings stream-node-max-entries and stream-node-max-bytes. 0 is no limit. */
 struct block_limits {
     size_t entries, bytes;
@@ -54,12 +57,15 @@ size_t new_entry_size(const struct new_entry *entry);
 
 /* A block with that one entry, and room for `expected_size` bytes in all. */
 struct stream_block *block_create(const struct new_entry *entry, size_t expected_size);
+/* The same with only the entry's names and ID, which must be the ID of the first entry that is appended. */
+struct stream_block *block_create_empty(const struct new_entry *entry, size_t expected_size);
 struct stream_block *block_copy(const struct stream_block *block);
 
 bool block_accepts(const struct stream_block *block, const struct new_entry *entry, struct block_limits limits);
 
-/* These two may move the block. */
+/* These three may move the block. The second is for a caller who knows whether the entry has the block's names. */
 struct stream_block *block_append(struct stream_block *block, const struct new_entry *entry);
+struct stream_block *block_append_as(struct stream_block *block, const struct new_entry *entry, bool shares_names);
 struct stream_block *block_shrink_to_fit(struct stream_block *block);
 
 void block_delete(struct stream_block *block, size_t index);

@@ -73,6 +73,17 @@ void stream_append(struct stream *stream, const struct new_entry *entry, struct 
     stream->history.entries_added++;
 }
 
+void stream_append_block(struct stream *stream, struct stream_block *block)
+{
+    ASSERT(id_less(stream->history.last_id, block->first_id));
+
+    if (!stream->newest) stream->first_id = block->first_id;
+    stream->length += block->live_count;
+    stream->history.last_id = block->last_id;
+    stream->history.entries_added += block->live_count;
+    set_newest(stream, block_shrink_to_fit(block));
+}
+
 static void drop_block(struct stream *stream, struct stream_block *block)
 {
     id_tree_remove(&stream->blocks, block->first_id, NULL);

@@ -35,6 +35,9 @@ const struct stream *stream_view(const void *object);
 /* The entry's ID must be above history.last_id, and new_entry_size at most STREAM_ENTRY_MAX. */
 void stream_append(struct stream *stream, const struct new_entry *entry, struct block_limits limits);
 
+/* Takes over a block whose entries are all live, and above history.last_id. */
+void stream_append_block(struct stream *stream, struct stream_block *block);
+
 /* Returns whether the entry existed. */
 bool stream_delete(struct stream *stream, struct stream_id id);
 

@@ -86,10 +86,11 @@ static void write_score(char *to, size_t score_size, double score)
         memcpy(to, &(double){score + 0.0}, sizeof(double));
 }
 
+static bool is_narrow(double score) { return score >= INT32_MIN && score <= INT32_MAX && score == (int32_t)score; }
+
 static struct zset_packed *widen_scores_for(struct zset_packed *packed, double score)
 {
-    if (packed->score_size == sizeof score || (score >= INT32_MIN && score <= INT32_MAX && score == (int32_t)score))
-        return packed;
+    if (packed->score_size == sizeof score || is_narrow(score)) return packed;
 
     size_t growth = packed->count * (sizeof score - sizeof(int32_t));
     packed = resize(packed, size_of(packed), size_of(packed) + growth);
@@ -121,6 +122,22 @@ static void write_element(struct zset_packed *packed, struct zset_packed_cursor 
     write_score(parts.score, packed->score_size, element.score);
     *parts.size = (char)element.member.size;
     bytes_copy(parts.member, element.member);
+}
+
+struct zset_packed *zset_packed_build(const struct zset_element *elements, size_t count)
+{
+    struct zset_packed header = {.score_size = sizeof(int32_t), .count = (uint16_t)count};
+
+    for (size_t i = 0; i < count; i++) {
+        if (!is_narrow(elements[i].score)) header.score_size = sizeof(double);
+        header.members_size += elements[i].member.size;
+    }
+    struct zset_packed *packed =
+        mem_alloc(mem_good_size(sizeof header + count * (header.score_size + 1) + header.members_size));
+    *packed = header;
+    for (struct zset_packed_cursor at = {0}; at.rank < count; zset_packed_step(packed, &at, ZSET_ASCENDING))
+        write_element(packed, at, elements[at.rank]);
+    return packed;
 }
 
 struct zset_packed *zset_packed_insert(struct zset_packed *packed, struct zset_element element)

@@ -25,6 +25,8 @@ struct zset_packed_cursor {
 };
 
 struct zset_packed *zset_packed_create(void);
+/* From elements that ascend. */
+struct zset_packed *zset_packed_build(const struct zset_element *elements, size_t count);
 struct zset_packed *zset_packed_copy(const struct zset_packed *packed);
 
 bool zset_packed_find(const struct zset_packed *packed, struct bytes member, struct zset_packed_cursor *cursor);

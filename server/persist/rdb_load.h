@@ -1,0 +1,24 @@
+/* rdb_load.h: loads a whole RDB file, which may hold anything, on all shards at once.
+ *
+ * Thread: one that is no worker, while the workers run. */
+#pragma once
+
+#include "net/buffer.h"
+
+struct node;
+
+struct rdb_summary {
+    size_t size; /* Bytes consumed, the checksum included. Commands may follow. */
+    int64_t created_unix_s, key_count;
+    /* From the auxiliary fields repl-id, repl-offset, repl-stream-db and slotd-log-seq; empty or -1 if absent. */
+    char replication_id[41];
+    int64_t replication_offset;
+    int stream_database;
+    int64_t log_sequence;
+};
+
+/* The node must have none of the file's keys and function libraries. Keys past their deadline are loaded too, and
+ * nothing is logged or announced. `bytes_loaded` is set to the offset that has been reached. A failure is appended to
+ * `problem`, and may leave some keys loaded. Either way, nothing reads `file` afterwards. */
+bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loaded, struct rdb_summary *summary,
+              struct buffer *problem);
