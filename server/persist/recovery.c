@@ -9,6 +9,7 @@
 #include "net/resp_parser.h"
 #include "server/node.h"
 #include "server/persist/rdb_codec.h"
+#include "server/persist/rdb_load.h"
 #include "server/persist/replay.h"
 #include "server/persist/saver.h"
 
@@ -99,8 +100,11 @@ static _Noreturn void refuse(const char *path, const struct buffer *problem)
 /* Returns the snapshot's size. */
 static size_t load_snapshot(struct saver *saver, const char *path, struct bytes file)
 {
-    log_fatal("Cannot load %s of %zu bytes in %s: snapshots cannot be read", path, file.size,
-              saver->node->settings->dir);
+    struct rdb_summary summary;
+    struct buffer problem = {0};
+
+    if (!rdb_load(saver->node, file, &saver->loading.bytes_of_file, &summary, &problem)) refuse(path, &problem);
+    return summary.size;
 }
 
 /* A damaged length also makes a record reach past the end of the file, but then whole commands follow it. */
