@@ -59,7 +59,8 @@ static void on_alarm(UNUSED int signal)
     ticker.armed = false;
     if (!running) return;
     ticker.due = true;
-    hook_every(running, 1);
+    /* Setting a hook walks the whole stack. Done twice a tick, that would leave a deep recursion no time to run. */
+    if (lua_gethookcount(running) != POLLING_INSTRUCTIONS) hook_every(running, 1);
     arm_timer();
     errno = interrupted_errno;
 }
