@@ -35,7 +35,9 @@ static void write_word(struct slice *slice, struct bytes word)
         return;
     }
     buffer_commit(slice->out, listpack_put_string_head(buffer_reserve(slice->out, LISTPACK_OVERHEAD_MAX), word.size));
-    slice_write(slice, word, (struct bytes){tail, (size_t)(listpack_put_string_tail(tail, word.size) - tail)});
+    size_t tail_size = (size_t)(listpack_put_string_tail(tail, word.size) - tail);
+    ASSERT(tail_size <= sizeof tail);
+    slice_write(slice, word, (struct bytes){tail, tail_size});
     progress_of(slice)->element_count++;
 }
 
