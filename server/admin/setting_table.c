@@ -92,7 +92,7 @@ const struct setting setting_table[] = {
     {"maxmemory-policy", CHOICE(maxmemory_policy, "noeviction", "allkeys-lru", "allkeys-lfu", "allkeys-random",
                                 "volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"),
      .initial = "noeviction", .summary = "Which keys go when maxmemory is reached. noeviction refuses writes instead."},
-    {"maxmemory-samples", INTEGER(maxmemory_samples, 1, 64), .initial = "5",
+    {"maxmemory-samples", INTEGER(maxmemory_samples, 1, MAXMEMORY_SAMPLES_MAX), .initial = "5",
      .summary = "Keys compared for each one evicted."},
     {"lfu-log-factor", INTEGER(lfu_log_factor, 0, INT32_MAX), .initial = "10",
      .summary = "The higher, the more uses it takes to raise a key's frequency."},

@@ -23,6 +23,8 @@ enum eviction_policy {
     EVICT_VOLATILE_TTL,
 };
 
+enum { MAXMEMORY_SAMPLES_MAX = 64 };
+
 /* Numbers, sizes, yes or no, and choices among words are all stored as this. */
 typedef _Atomic int64_t setting_number;
 

@@ -44,30 +44,58 @@ static void draw_tables(struct victims *victims, const struct keyspace *keyspace
     }
 }
 
-static struct entry *sample_any(struct victims *victims, const struct keyspace *keyspace)
+static const struct table *draw_table(struct victims *victims, const struct keyspace *keyspace)
 {
     if (!victims->draw_count) draw_tables(victims, keyspace);
 
     uint16_t *draw = &victims->table_draws[random_below(victims->draw_count)];
     const struct table *table = &keyspace->tables[*draw];
     *draw = victims->table_draws[--victims->draw_count];
-    return table_random(table);
+    return table;
 }
 
-/* A hash has a timer for its fields' deadlines too. */
-static struct entry *if_evictable(struct entry *entry, enum eviction_policy policy)
+struct samples {
+    size_t count;
+    struct entry *entries[MAXMEMORY_SAMPLES_MAX];
+};
+
+/* Cache misses are the cost of sampling, so each step is taken for all samples before the next one. */
+static void sample_tables(struct victims *victims, const struct keyspace *keyspace, struct samples *samples)
 {
-    return entry && needs_deadline(policy) && entry_deadline(entry) == NO_DEADLINE ? NULL : entry;
+    const struct table *tables[MAXMEMORY_SAMPLES_MAX];
+
+    for (size_t i = 0; i < samples->count; i++) __builtin_prefetch(tables[i] = draw_table(victims, keyspace));
+    for (size_t i = 0; i < samples->count; i++) __builtin_prefetch(samples->entries[i] = table_random(tables[i]));
 }
 
-/* A key of the call's database, or now and then NULL. */
-static struct entry *sample(struct victims *victims, const struct call *call, bool is_first)
+static void sample_timers(const struct timers *timers, bool with_earliest, struct samples *samples)
+{
+    for (size_t i = 0; i < samples->count; i++) {
+        size_t place = with_earliest && i == 0 ? 0 : random_below(timers->count);
+        __builtin_prefetch(samples->entries[i] = timers_at(timers, place)->item);
+    }
+}
+
+/* A table may have been emptied since it was drawn, and a hash has a timer for its fields' deadlines too. */
+static bool is_evictable(const struct entry *entry, enum eviction_policy policy)
+{
+    return entry && (!needs_deadline(policy) || entry_deadline(entry) != NO_DEADLINE);
+}
+
+/* Keys of the call's database; now and then fewer than were asked for. */
+static void take_samples(struct victims *victims, const struct call *call, struct samples *samples)
 {
     const struct keyspace *keyspace = &call->database->keyspace;
+    size_t kept = 0;
 
-    if (!needs_deadline(victims->policy)) return sample_any(victims, keyspace);
-    size_t place = is_first && victims->policy == EVICT_VOLATILE_TTL ? 0 : random_below(keyspace->timers.count);
-    return if_evictable(timers_at(&keyspace->timers, place)->item, victims->policy);
+    samples->count = (size_t)call->settings->maxmemory_samples;
+    if (needs_deadline(victims->policy))
+        sample_timers(&keyspace->timers, victims->policy == EVICT_VOLATILE_TTL, samples);
+    else
+        sample_tables(victims, keyspace, samples);
+    for (size_t i = 0; i < samples->count; i++)
+        if (is_evictable(samples->entries[i], victims->policy)) samples->entries[kept++] = samples->entries[i];
+    samples->count = kept;
 }
 
 static int64_t rank_of(const struct call *call, const struct entry *entry, enum eviction_policy policy)
@@ -109,7 +137,7 @@ static struct victim best_candidate(struct victims *victims, struct call *call)
         call_select(call, best->database_index);
         call->slot = best->slot;
         struct entry *entry = table_guess(keyspace_table(&call->database->keyspace, best->slot), best->hash);
-        if (!if_evictable(entry, victims->policy)) continue;
+        if (!is_evictable(entry, victims->policy)) continue;
         int64_t rank = rank_of(call, entry, victims->policy);
         if (rank >= best->rank) return (struct victim){entry, coldness_of(call, rank, victims->policy)};
     }
@@ -117,34 +145,27 @@ static struct victim best_candidate(struct victims *victims, struct call *call)
 }
 
 /* Any key will do; but a shard of old keys has to give way to one that is being filled, as it would by chance. */
-static struct victim random_victim(struct victims *victims, struct call *call)
+static struct victim random_victim(const struct victims *victims, struct call *call, const struct samples *samples)
 {
-    struct entry *chosen = NULL;
-    int64_t found = 0, idle_seconds = 0;
+    int64_t idle_seconds = 0;
 
-    for (int64_t i = 0; i < call->settings->maxmemory_samples; i++) {
-        struct entry *entry = sample(victims, call, false);
-        if (!entry) continue;
-        chosen = entry;
-        found++;
-        idle_seconds += usage_idle_seconds(call, entry);
-    }
-    if (!chosen) return (struct victim){0};
-    call->slot = keyspace_slot_of(&call->database->keyspace, entry_key(chosen));
-    return (struct victim){chosen, coldness_of(call, idle_seconds / found, victims->policy)};
+    if (!samples->count) return (struct victim){0};
+    for (size_t i = 0; i < samples->count; i++) idle_seconds += usage_idle_seconds(call, samples->entries[i]);
+    call->slot = keyspace_slot_of(&call->database->keyspace, entry_key(samples->entries[0]));
+    return (struct victim){samples->entries[0],
+                           coldness_of(call, idle_seconds / (int64_t)samples->count, victims->policy)};
 }
 
 struct victim victims_choose(struct victims *victims, struct call *call)
 {
     enum eviction_policy policy = (enum eviction_policy)call->settings->maxmemory_policy;
+    struct samples samples;
 
     if (victims->policy != policy) *victims = (struct victims){.policy = policy};
     select_random_database(call, policy);
-    if (policy == EVICT_ALLKEYS_RANDOM || policy == EVICT_VOLATILE_RANDOM) return random_victim(victims, call);
-
-    for (int64_t i = 0; i < call->settings->maxmemory_samples; i++) {
-        const struct entry *entry = sample(victims, call, i == 0);
-        if (entry) consider(victims, call, entry);
-    }
+    take_samples(victims, call, &samples);
+    if (policy == EVICT_ALLKEYS_RANDOM || policy == EVICT_VOLATILE_RANDOM)
+        return random_victim(victims, call, &samples);
+    for (size_t i = 0; i < samples.count; i++) consider(victims, call, samples.entries[i]);
     return best_candidate(victims, call);
 }
