@@ -6,9 +6,9 @@
 #pragma once
 
 #include "net/counter.h"
-#include "server/shard/timers.h"
 #include "server/types/entry.h"
 #include "server/types/table.h"
+#include "server/types/timers.h"
 #include "slots/shard_map.h"
 
 struct keyspace {

@@ -6,7 +6,7 @@
 #include "net/chain.h"
 #include "net/counter.h"
 #include "server/commands/call.h"
-#include "server/shard/timers.h"
+#include "server/types/timers.h"
 
 enum waiter_kind { ANY_WAITER, WAITER_MINDING_LOSS, WAITER_KINDS };
 

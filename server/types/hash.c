@@ -2,8 +2,7 @@
  * deadline there, and an indexed one a heap. Without deadlines there is no trailer. */
 #include "server/types/hash.h"
 
-#include "net/memory.h"
-#include "server/types/deadline_heap.h"
+#include "server/types/timers.h"
 
 static uint8_t *find_record(const struct hash *hash, struct bytes name)
 {
@@ -27,7 +26,9 @@ static struct entry_timer *timer_of(const void *record)
     return (struct entry_timer *)(value.data + value.size);
 }
 
-static struct deadline_heap *heap_of(const struct hash *hash)
+static void note_place(void *record, uint32_t place) { timer_of(record)->place = place; }
+
+static struct timers *heap_of(const struct hash *hash)
 {
     return records_are_indexed(hash->records) && hash->records->trailer_size ? records_trailer(hash->records) : NULL;
 }
@@ -35,7 +36,7 @@ static struct deadline_heap *heap_of(const struct hash *hash)
 int64_t hash_next_deadline(const struct hash *hash)
 {
     if (!hash->records || !hash->records->trailer_size) return NO_DEADLINE;
-    return heap_of(hash) ? deadline_heap_earliest(heap_of(hash)) : (int64_t)load_u64(records_trailer(hash->records));
+    return heap_of(hash) ? timers_next_due(heap_of(hash)) : (int64_t)load_u64(records_trailer(hash->records));
 }
 
 static struct hash_field earliest_packed_field(const struct hash *hash)
@@ -50,7 +51,7 @@ static struct hash_field earliest_packed_field(const struct hash *hash)
 
 struct bytes hash_next_to_expire(const struct hash *hash)
 {
-    return heap_of(hash) ? record_name(heap_of(hash)->nodes[0].item) : earliest_packed_field(hash).name;
+    return heap_of(hash) ? record_name(timers_at(heap_of(hash), 0)->item) : earliest_packed_field(hash).name;
 }
 
 static void retime_packed(struct hash *hash, int64_t old_unix_ms, int64_t new_unix_ms)
@@ -66,20 +67,23 @@ static void retime_packed(struct hash *hash, int64_t old_unix_ms, int64_t new_un
     memcpy(records_trailer(hash->records), &earliest, hash->records->trailer_size);
 }
 
-static void retime_indexed(struct hash *hash, struct entry_timer old, struct deadline_node node)
+static void retime_indexed(struct hash *hash, struct entry_timer old, struct timer timer)
 {
-    if (!heap_of(hash)) records_reset_trailer(&hash->records, sizeof(struct deadline_heap));
+    if (!heap_of(hash)) {
+        records_reset_trailer(&hash->records, sizeof(struct timers));
+        *heap_of(hash) = (struct timers){.placed = note_place};
+    }
 
-    struct deadline_heap *heap = records_trailer(hash->records);
+    struct timers *heap = records_trailer(hash->records);
     if (old.deadline_unix_ms == NO_DEADLINE)
-        deadline_heap_add(heap, node, timer_of);
-    else if (node.deadline_unix_ms == NO_DEADLINE)
-        deadline_heap_remove(heap, old.place, timer_of);
+        timers_add(heap, timer.item, timer.due_unix_ms);
+    else if (timer.due_unix_ms == NO_DEADLINE)
+        timers_remove(heap, old.place);
     else
-        deadline_heap_replace(heap, old.place, node, timer_of);
+        timers_replace(heap, old.place, timer);
 
     if (heap->count) return;
-    deadline_heap_free(heap);
+    timers_clear(heap);
     records_reset_trailer(&hash->records, 0);
 }
 
@@ -89,7 +93,7 @@ static void retime(struct hash *hash, struct entry_timer old, uint8_t *record, i
     if (old.deadline_unix_ms == NO_DEADLINE && deadline_unix_ms == NO_DEADLINE) return;
 
     if (records_are_indexed(hash->records))
-        retime_indexed(hash, old, (struct deadline_node){deadline_unix_ms, record});
+        retime_indexed(hash, old, (struct timer){deadline_unix_ms, record});
     else
         retime_packed(hash, old.deadline_unix_ms, deadline_unix_ms);
 }
@@ -237,7 +241,7 @@ void hash_free(void *object)
 {
     struct hash *hash = object;
 
-    if (heap_of(hash)) deadline_heap_free(heap_of(hash));
+    if (heap_of(hash)) timers_clear(heap_of(hash));
     records_free(hash->records);
     hash->records = NULL;
 }
@@ -255,5 +259,5 @@ void hash_copy(void *copy, const void *object)
 size_t hash_memory(const void *object, size_t samples)
 {
     const struct hash *hash = object;
-    return records_memory(hash->records, samples) + (heap_of(hash) ? mem_size(heap_of(hash)->nodes) : 0);
+    return records_memory(hash->records, samples) + (heap_of(hash) ? timers_memory(heap_of(hash)) : 0);
 }

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "net/random.h"
-#include "server/shard/timers.h"
+#include "server/types/timers.h"
 
 enum { ITEM_COUNT = 8 * TIMERS_PER_PAGE };
 
@@ -41,6 +41,6 @@ Test(timers, fall_due_in_order_after_any_changes_and_give_their_pages_back)
     }
     for (size_t i = 0; i < ITEM_COUNT; i++) cr_assert_eq(items[i].due_unix_ms, 0, "Timer %zu was lost", i);
     cr_assert_eq(timers_next_due(&timers), INT64_MAX);
-    cr_assert_leq(timers.page_count, 2);
+    cr_assert_leq(timers.capacity, 2 * TIMERS_PER_PAGE);
     timers_clear(&timers);
 }
