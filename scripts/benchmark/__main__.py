@@ -15,8 +15,9 @@ from pathlib import Path
 from shutil import which
 from statistics import median
 
+from benchmark import durability
 from benchmark.contestant import Contestant, Run, Subject
-from benchmark.stalls import STALLS
+from benchmark.stalls import STALLS, Stall
 from benchmark.workloads import FOOTPRINTS, WORKLOADS, Dataset
 from harness.server import slotd_binary
 
@@ -28,9 +29,9 @@ GROUPS = {
     **{group: [each.name for each in workloads] for group, workloads in groupby(WORKLOADS, lambda each: each.group)},
     "memory": list(FOOTPRINTS),
     "stalls": list(STALLS),
+    "durability": ["restart-snapshot", "restart-log", "snapshot"],
     "idle": ["idle"],
 }
-DEFAULT_GROUPS = [group for group in GROUPS if group != "log"]
 
 # A cost, of which less is better, and the words that show it.
 Cell = tuple[float, str]
@@ -39,6 +40,11 @@ Cell = tuple[float, str]
 def speed_cell(runs: Sequence[Run]) -> Cell:
     cpu_ns, per_second = median(run.cpu_ns for run in runs), median(run.per_second for run in runs)
     return cpu_ns, f"{cpu_ns:.0f} ns, {per_second / 1000:.0f}k/s, p99 {median(run.p99_us for run in runs):.0f} us"
+
+
+def stall_cell(stall: Stall) -> Cell:
+    hold = "" if stall.longest_hold_ms is None else f" (hold {stall.longest_hold_ms:.2f} ms)"
+    return stall.worst_probe_ms, f"{stall.worst_probe_ms:.1f} ms{hold}"
 
 
 @dataclass
@@ -94,9 +100,17 @@ class Benchmark:
     def stall(self, contestant: Contestant, name: str) -> Cell:
         job, size = STALLS[name]
         with contestant.start({}) as subject:
-            stall = job(subject, self.scaled(size))
-        hold = "" if stall.longest_hold_ms is None else f" (hold {stall.longest_hold_ms:.2f} ms)"
-        return stall.worst_probe_ms, f"{stall.worst_probe_ms:.1f} ms{hold}"
+            return stall_cell(job(subject, self.scaled(size)))
+
+    def measure_durability(self) -> None:
+        keys = self.scaled(durability.KEYS)
+        for name in filter(self.chosen.__contains__, ["restart-snapshot", "restart-log"]):
+            times = [durability.restart_seconds(each, keys, name == "restart-log") for each in self.contestants]
+            self.report(f"With {keys} keys", name, [(seconds, f"{seconds:.2f} s") for seconds in times])
+        if "snapshot" in self.chosen:
+            costs = [durability.snapshot_cost(each, keys) for each in self.contestants]
+            self.report(f"With {keys} keys", "snapshot-memory", [(share, f"{share:+.1%}") for share, _ in costs])
+            self.report(f"With {keys} keys", "snapshot-stall", [stall_cell(stall) for _, stall in costs])
 
     def idle_costs(self, contestant: Contestant) -> tuple[Cell, Cell]:
         count = self.scaled(IDLE_CONNECTIONS)
@@ -119,6 +133,7 @@ class Benchmark:
         for name in filter(self.chosen.__contains__, STALLS):
             self.report("Worst round trip of another client, and the longest that one job held a shard", name,
                         [self.stall(each, name) for each in self.contestants])
+        self.measure_durability()
         if "idle" in self.chosen:
             for name, cells in zip(["per connection", "CPU"], zip(*map(self.idle_costs, self.contestants))):
                 self.report(f"With {self.scaled(IDLE_CONNECTIONS)} idle connections", name, cells)
@@ -134,7 +149,7 @@ def main() -> None:
     listing = "\n".join(f"  {group:14}{' '.join(names)}" for group, names in GROUPS.items())
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__, epilog=f"groups and names:\n{listing}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", default=DEFAULT_GROUPS, help="what to measure; by default all but log")
+    parser.add_argument("names", nargs="*", default=list(GROUPS), help="what to measure; by default all")
     parser.add_argument("--peer", type=program, action="append", default=[], help="a server to compare; may repeat")
     parser.add_argument("--threads", type=int, default=1, help="slotd's threads (default 1)")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each server (default 5)")

@@ -50,6 +50,7 @@ SCRIPTED_ACCOUNTS = Dataset(ACCOUNTS.size, ACCOUNTS.fill,
                             setup=(("SCRIPT", "LOAD", TRANSFER_BODY), ("FUNCTION", "LOAD", TRANSFER_LIBRARY)))
 LOGGED_STRINGS = Dataset(STRINGS.size, STRINGS.fill, settings=LOGGED)
 LOGGED_ACCOUNTS = Dataset(ACCOUNTS.size, ACCOUNTS.fill, settings=LOGGED)
+SYNCED_STRINGS = Dataset(100_000, SET, settings={**LOGGED, "appendfsync": "always"})
 HASHES = Dataset(200_000, f"HSET hash:{KEY} {numbered('fieldN ten-bytes!', 10)}")
 LISTS = Dataset(200_000, f"RPUSH list:{KEY} {numbered('elementN', 20)}")
 SETS = Dataset(200_000, f"SADD set:{KEY} {numbered('memberN', 20)}")
@@ -79,6 +80,8 @@ WORKLOADS = [
     Workload("log", "log-set-p1", LOGGED_STRINGS, SET, 1),
     Workload("log", "log-set-p16", LOGGED_STRINGS, SET, 16),
     Workload("log", "log-transfer-p16", LOGGED_ACCOUNTS, TRANSFER, 16),
+    Workload("log", "always-set-p1", SYNCED_STRINGS, SET, 1),
+    Workload("log", "always-set-p16", SYNCED_STRINGS, SET, 16),
 ]
 
 # Each command of a fill adds one key, or one member of the ranking. Strings come in many sizes, so that no
