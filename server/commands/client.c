@@ -49,6 +49,24 @@ static void cmd_client_no_touch(struct call *call)
     reply_ok(call);
 }
 
+static void cmd_client_reply(struct call *call)
+{
+    struct client *client = call->client;
+
+    if (call->flags & CALL_IN_TRANSACTION) {
+        reply_error(call, "ERR Command not allowed inside a transaction"); /* EXEC has promised a reply for it. */
+    } else if (arg_is(call, 2, "on")) {
+        client_set_reply_mode(client, REPLIES_ON);
+        client_insist_on_reply(call);
+        reply_ok(call);
+    } else if (arg_is(call, 2, "off") || arg_is(call, 2, "skip")) {
+        bool is_off = arg_is(call, 2, "off") || client->reply_mode == REPLIES_OFF;
+        client_set_reply_mode(client, is_off ? REPLIES_OFF : REPLIES_SKIP_NEXT);
+    } else {
+        reply_error(call, ERR_SYNTAX);
+    }
+}
+
 static void append_address(const struct call *call, const struct endpoint *endpoint, struct buffer *text)
 {
     if (endpoint->host[0])
@@ -313,6 +331,12 @@ static struct command commands[] = {
         .flags = FLAGS, .acl = ACL_CONNECTION,
         .docs = {.since = "7.2.0", .complexity = "O(1)", .syntax = "<ON | OFF>",
                  .summary = "Keeps the connection's commands from counting as use of a key."},
+    },
+    {
+        .name = "client|reply", .run = cmd_client_reply, .arity = 3, .scope = SCOPE_CONNECTION,
+        .flags = FLAGS, .acl = ACL_CONNECTION,
+        .docs = {.since = "3.2.0", .complexity = "O(1)", .syntax = "<ON | OFF | SKIP>",
+                 .summary = "Turns replies off, on, or off for the next command. Messages still arrive."},
     },
     {
         .name = "client|info", .run = cmd_client_info, .arity = 2, .scope = SCOPE_CONNECTION,

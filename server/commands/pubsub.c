@@ -13,11 +13,13 @@ static void subscribe(struct call *call, enum topic_kind kind)
         reply_error(call, refusal);
         return;
     }
+    client_insist_on_reply(call);
     for (int i = 1; i < call->argc; i++) pubsub_subscribe(call->client, kind, call->argv[i], &call->reply);
 }
 
 static void unsubscribe(struct call *call, enum topic_kind kind)
 {
+    client_insist_on_reply(call);
     if (call->argc == 1) pubsub_unsubscribe_all(call->client, kind, &call->reply);
     for (int i = 1; i < call->argc; i++) pubsub_unsubscribe(call->client, kind, call->argv[i], &call->reply);
 }

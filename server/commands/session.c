@@ -143,6 +143,8 @@ static void cmd_reset(struct call *call)
 {
     struct client *client = call->client;
 
+    client_set_reply_mode(client, REPLIES_ON);
+    client_insist_on_reply(call);
     reply_status(call, "RESET");
     transaction_discard(connection_of(client));
     pubsub_leave(client);

@@ -92,6 +92,17 @@ void client_suspend(struct client *client)
 
 void client_close_after_reply(struct client *client) { connection_of(client)->is_finished = true; }
 
+void client_set_reply_mode(struct client *client, enum reply_mode mode)
+{
+    client->reply_mode = mode;
+    connection_of(client)->window.is_sealed = true;
+}
+
+void client_insist_on_reply(struct call *call)
+{
+    if (!(call->flags & CALL_IN_TRANSACTION)) call->reply.output = &connection_of(call->client)->wire.output;
+}
+
 void client_show(struct client *client)
 {
     const struct connection *connection = connection_of(client);

@@ -25,6 +25,8 @@ struct client_view {
 
 enum debug_mode { DEBUG_OFF, DEBUG_ON_SCRATCH, DEBUG_SYNC };
 
+enum reply_mode { REPLIES_ON, REPLIES_OFF, REPLIES_SKIP_NEXT, REPLIES_SKIP_THIS };
+
 struct client {
     /* Constant. */
     uint64_t id;
@@ -48,6 +50,7 @@ struct client {
     enum resp_version version;
     unsigned call_flags; /* Given to each of its calls. */
     enum debug_mode debug_mode;
+    enum reply_mode reply_mode;
     struct subscriptions *subscriptions;
     struct tracker *tracker; /* Its calls may read this on a shard. */
 
@@ -82,9 +85,15 @@ void client_resume(struct client *client, struct bytes reply);
 /* Runs no further request, and closes the connection when the replies so far have left. */
 void client_close_after_reply(struct client *client);
 
+/* Takes effect with the next request. */
+void client_set_reply_mode(struct client *client, enum reply_mode mode);
+
+/* Has the reply sent whatever the mode is. For a SCOPE_CONNECTION command that is not eager. */
+void client_insist_on_reply(struct call *call);
+
 /* Where to append a message that is outside the order of requests and replies, or NULL if the connection is closing.
- * The message follows the replies that are under way; with `follows_wake`, also that to a blocked command. */
-struct output *client_message_output(struct client *client, bool follows_wake);
+ * The message follows the replies that are under way. */
+struct output *client_message_output(struct client *client);
 
 /* For a SCOPE_CONNECTION command whose reply comes from another thread: no further request runs until then. */
 void client_suspend(struct client *client);

@@ -84,13 +84,25 @@ static void nudge(struct connection *connection)
     if (!connection->window.pending && !connection->wire.is_closing) proceed(connection);
 }
 
+/* Whether replies are on their way, which no message may overtake: a window's, or that to a wait which has ended. */
+static bool awaits_replies(const struct connection *connection)
+{
+    return connection->window.pending || (connection->is_blocked && !connection->client.waiter);
+}
+
+static void release_pushes(struct connection *connection)
+{
+    if (output_size(&connection->pushes) && !awaits_replies(connection))
+        output_take(&connection->wire.output, &connection->pushes);
+}
+
 void connection_complete(struct connection *connection)
 {
     if (window_merge(connection)) {
         connection->is_blocked = !connection->was_woken;
         connection->was_woken = false;
     }
-    if (output_size(&connection->pushes)) output_take(&connection->wire.output, &connection->pushes);
+    release_pushes(connection);
     transaction_keep(&connection->transaction);
     window_reset(&connection->window);
     input_recycle(&connection->input);
@@ -174,20 +186,21 @@ void connection_push(struct connection *connection, struct output *message, bool
         connection->is_blocked = false;
     }
     /* A client that is let go because it left, or was killed, gets no timeout reply. */
-    if (!connection->is_finished || !connection->client.is_gone)
-        output_take(connection->window.pending ? &connection->pushes : &connection->wire.output, message);
-    if (!connection->window.pending) output_take(&connection->wire.output, &connection->pushes);
+    if (connection->is_muted || (connection->is_finished && connection->client.is_gone)) output_free(message);
+    /* It is a reply, so it goes before the messages that wait. */
+    output_take(message, &connection->pushes);
+    output_take(&connection->pushes, message);
+    release_pushes(connection);
     nudge(connection);
 }
 
-struct output *client_message_output(struct client *client, bool follows_wake)
+struct output *client_message_output(struct client *client)
 {
     struct connection *connection = connection_of(client);
-    bool is_held_back = connection->window.pending || (follows_wake && connection->is_blocked);
 
     if (connection->is_finished) return NULL;
     mark_unflushed(connection);
-    return is_held_back ? &connection->pushes : &connection->wire.output;
+    return awaits_replies(connection) ? &connection->pushes : &connection->wire.output;
 }
 
 void connection_kill(struct connection *connection)

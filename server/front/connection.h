@@ -28,6 +28,7 @@ struct connection {
     int blocked_slot;
     bool is_blocked;
     bool is_suspended;
+    bool is_muted;    /* The replies to its latest window are dropped. */
     bool was_woken;   /* The wake overtook the rest of the window that blocked. */
     bool is_finished; /* It runs no more requests, and closes when its replies have left. */
     bool is_killed;   /* It does not wait for that. */

@@ -221,8 +221,14 @@ size_t dispatch_requests(struct connection *connection)
     struct input *input = &connection->input;
     struct window *window = &connection->window;
     int64_t bulk_max = connection->client.worker->node->settings->proto_max_bulk_len;
+    enum reply_mode *reply_mode = &connection->client.reply_mode;
     unsigned limit = window_limit(window);
 
+    connection->is_muted = *reply_mode != REPLIES_ON;
+    if (UNLIKELY(*reply_mode >= REPLIES_SKIP_NEXT)) {
+        *reply_mode = REPLIES_SKIP_THIS;
+        limit = 1;
+    }
     for (; window->request_count < limit && !window->is_sealed && !connection->is_finished; window->request_count++) {
         struct bytes unparsed = input_unparsed(input);
         struct frame frame;
@@ -240,6 +246,7 @@ size_t dispatch_requests(struct connection *connection)
         input->parsed += frame.size;
         if (UNLIKELY(connection->client.tracker) && frame.argc) end_caching_choice(connection);
     }
+    if (*reply_mode == REPLIES_SKIP_THIS && window->request_count) *reply_mode = REPLIES_ON;
     if (input->parsed == input->current.size) input->may_hold_request = false;
     counter_add(&connection->client.view.command_count, window->request_count);
     return window->request_count;

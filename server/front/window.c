@@ -23,7 +23,7 @@ struct window_job {
 
 struct output *window_local_output(struct connection *connection)
 {
-    return connection->window.first ? &connection->window.local : &connection->wire.output;
+    return connection->window.first || connection->is_muted ? &connection->window.local : &connection->wire.output;
 }
 
 void window_seal_if_full(struct connection *connection)
@@ -172,7 +172,7 @@ static void adapt_limit(struct window *window, size_t reply_bytes)
 bool window_merge(struct connection *connection)
 {
     struct window *window = &connection->window;
-    struct output *output = &connection->wire.output;
+    struct output dropped = {0}, *output = connection->is_muted ? &dropped : &connection->wire.output;
     struct output_cursor local_merged = {0};
     size_t size_before = output_size(output);
     bool is_blocked = window->last && window->last->batch->left_client_blocked;
@@ -193,6 +193,7 @@ bool window_merge(struct connection *connection)
     }
     if (window->local.buffer.size) output_append_part(output, &window->local, &local_merged, window->local.buffer.size);
     adapt_limit(window, output_size(output) - size_before);
+    if (UNLIKELY(connection->is_muted)) output_free(&dropped);
     return is_blocked;
 }
 

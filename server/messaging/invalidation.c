@@ -3,11 +3,7 @@
 #include "server/messaging/post.h"
 #include "server/worker.h"
 
-enum letter_kind {
-    DIRECT,
-    DIRECT_AFTER_WAKE, /* Caused by the client's own blocked command, whose reply is yet to come. */
-    REDIRECTED,
-};
+enum letter_kind { DIRECT, REDIRECTED };
 
 /* The text is the array of keys, or empty. A RESP2 connection can only be told in the guise of a published message. */
 static void open_invalidation(const struct letter *letter, struct bytes text, UNUSED struct worker *worker)
@@ -17,8 +13,7 @@ static void open_invalidation(const struct letter *letter, struct bytes text, UN
                                                : client->version == RESP3 && client->tracker;
 
     if (!is_heard) return;
-    struct resp_writer writer = {.output = client_message_output(client, letter->kind == DIRECT_AFTER_WAKE),
-                                 .version = client->version};
+    struct resp_writer writer = {.output = client_message_output(client), .version = client->version};
     if (!writer.output) return;
     resp_write_raw(&writer, client->version == RESP3 ? BYTES(">2\r\n$10\r\ninvalidate\r\n")
                                                      : BYTES("*3\r\n$7\r\nmessage\r\n$20\r\n__redis__:invalidate\r\n"));
@@ -37,7 +32,7 @@ static void open_broken_redirect(const struct letter *letter, UNUSED struct byte
     counter_set(&client->view.is_redirect_broken, true);
     if (client->version != RESP3) return;
 
-    struct resp_writer writer = {.output = client_message_output(client, false), .version = RESP3};
+    struct resp_writer writer = {.output = client_message_output(client), .version = RESP3};
     if (!writer.output) return;
     resp_write_aggregate(&writer, RESP_PUSH, 2);
     resp_write_bulk(&writer, BYTES("tracking-redir-broken"));
@@ -60,9 +55,7 @@ void invalidation_send(const struct call *call, const struct tracker *tracker, c
         write_to(call, client, (struct letter){.open = open_broken_redirect, .number = redirect->id});
         return;
     }
-    enum letter_kind kind = redirect                                   ? REDIRECTED
-                            : call->client == client && client->waiter ? DIRECT_AFTER_WAKE
-                                                                       : DIRECT;
+    enum letter_kind kind = redirect ? REDIRECTED : DIRECT;
     struct buffer *text =
         write_to(call, redirect ? redirect : client, (struct letter){.open = open_invalidation, .kind = (uint8_t)kind});
 

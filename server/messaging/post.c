@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "net/memory.h"
+#include "net/thread.h"
 #include "server/front/client.h"
 #include "server/shard/batch.h"
 #include "server/worker.h"
@@ -32,7 +33,7 @@ struct post *post_create(void)
 {
     struct post *post = mem_zalloc_isolated(sizeof *post);
 
-    pthread_mutex_init(&post->lock, NULL);
+    mutex_init_spinning(&post->lock);
     return post;
 }
 

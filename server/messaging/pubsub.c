@@ -195,7 +195,7 @@ static void copy_to_subscribers(const struct letter *letter, struct bytes text, 
         struct client *client = subscription->member.owner;
 
         if (subscription->since > letter->number) break;
-        struct output *output = client_message_output(client, false);
+        struct output *output = client_message_output(client);
         if (!output) continue;
         char *start = buffer_reserve(&output->buffer, message.size);
         buffer_commit(&output->buffer, bytes_copy(start, message));
@@ -273,7 +273,7 @@ static void drop_subscribers(UNUSED const struct letter *letter, struct bytes te
     for (const struct key_queue *queue; (queue = key_index_find(subscribers_on(worker, SHARD_CHANNEL), text));) {
         struct interest *subscription = interest_of_queue(queue->members.first);
         struct client *client = subscription->member.owner;
-        struct resp_writer writer = {.output = client_message_output(client, false), .version = client->version};
+        struct resp_writer writer = {.output = client_message_output(client), .version = client->version};
 
         end_subscription(client, SHARD_CHANNEL, subscription, writer.output ? &writer : NULL);
     }

@@ -29,11 +29,16 @@ static inline struct entry *used(const struct call *call, struct entry *entry)
     return entry;
 }
 
+void key_count_read(struct call *call, struct bytes key, bool was_found)
+{
+    counter_add(&call->worker->stats.counts[was_found ? STAT_KEYSPACE_HITS : STAT_KEYSPACE_MISSES], 1);
+    if (!was_found) call_announce(call, key, NOTIFY_KEY_MISS, "keymiss");
+}
+
 static inline struct entry *find_for_reading(struct call *call, struct bytes key)
 {
     struct entry *entry = find_live(call, key);
-    counter_add(&call->worker->stats.counts[entry ? STAT_KEYSPACE_HITS : STAT_KEYSPACE_MISSES], 1);
-    if (!entry) call_announce(call, key, NOTIFY_KEY_MISS, "keymiss");
+    key_count_read(call, key, entry);
     return entry;
 }
 

@@ -38,6 +38,9 @@ struct entry *key_edit(struct call *call, struct bytes key);
 bool key_read_as(struct call *call, struct bytes key, enum value_type type, const struct entry **entry);
 bool key_edit_as(struct call *call, struct bytes key, enum value_type type, struct entry **entry);
 
+/* Counts a key_edit as a read too, as with GETDEL: a hit, or a miss with its event. */
+void key_count_read(struct call *call, struct bytes key, bool was_found);
+
 /* In the next three, `old` is what key_edit gave for the key, NULL included. */
 
 /* Gives the key an empty object, and no deadline, in place of whatever it held. */

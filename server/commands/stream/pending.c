@@ -18,6 +18,7 @@ static void cmd_xack(struct call *call)
     int64_t acknowledged = 0;
 
     if (!stream_key_edit(call, call->argv[1], &stream)) return;
+    key_count_read(call, call->argv[1], stream);
 
     struct group *group = stream ? group_find(stream, call->argv[2]) : NULL;
     if (group && !args_are_ids(call, 3)) return;
@@ -139,6 +140,7 @@ static bool open_group(struct call *call, struct membership *member)
     struct stream *stream;
 
     if (!stream_key_edit(call, member->key, &stream)) return false;
+    key_count_read(call, member->key, stream);
     member->stream = stream;
     member->group = arg_group(call, stream);
     return member->group;

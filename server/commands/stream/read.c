@@ -127,6 +127,7 @@ static bool open_group_source(struct call *call, int id_index, struct bytes grou
     struct stream *stream;
 
     if (!stream_key_edit(call, member->key, &stream)) return false;
+    key_count_read(call, member->key, stream);
     member->stream = stream;
     member->group = stream ? group_find(stream, group_name) : NULL;
     if (!member->group)

@@ -122,7 +122,11 @@ static void delete_key(struct call *call, struct bytes key, struct entry *entry)
     call_changed(call, key, NOTIFY_GENERIC, "del");
 }
 
-static void store(struct call *call, struct bytes key, struct entry *old, struct bytes value, int64_t deadline_unix_ms)
+/* Redis announces a new deadline after "set" for one key, and before it for several. */
+enum event_order { SET_FIRST, EXPIRE_FIRST };
+
+static void store(struct call *call, struct bytes key, struct entry *old, struct bytes value, int64_t deadline_unix_ms,
+                  enum event_order order)
 {
     bool has_new_deadline = deadline_unix_ms != NO_DEADLINE && deadline_unix_ms != KEEP_DEADLINE;
 
@@ -131,8 +135,9 @@ static void store(struct call *call, struct bytes key, struct entry *old, struct
         return;
     }
     key_put_string(call, key, old, value, deadline_unix_ms);
+    if (has_new_deadline && order == EXPIRE_FIRST) call_announce(call, key, NOTIFY_GENERIC, "expire");
     call_changed(call, key, NOTIFY_STRING, "set");
-    if (has_new_deadline) call_announce(call, key, NOTIFY_GENERIC, "expire");
+    if (has_new_deadline && order == SET_FIRST) call_announce(call, key, NOTIFY_GENERIC, "expire");
 
     if (!effects_wanted(call)) return;
     if (has_new_deadline)
@@ -149,6 +154,7 @@ static void set_with(struct call *call, struct bytes value, const struct options
     struct entry *old = key_edit(call, key);
     bool holds = false;
 
+    if (options->wants_old_value) key_count_read(call, key, old);
     if (options->wants_old_value && old && old->type != TYPE_STRING) {
         reply_error(call, ERR_WRONG_TYPE);
         return;
@@ -160,7 +166,7 @@ static void set_with(struct call *call, struct bytes value, const struct options
         reply_ok(call);
     else
         reply_null(call);
-    if (holds) store(call, key, old, value, options->deadline_unix_ms);
+    if (holds) store(call, key, old, value, options->deadline_unix_ms, SET_FIRST);
 }
 
 static void cmd_set(struct call *call)
@@ -192,7 +198,7 @@ static bool set_pairs(struct call *call, int first, int end, enum condition cond
     for (int i = first; condition && i < end; i += 2)
         if ((key_edit(call, call->argv[i]) != NULL) != (condition == IF_PRESENT)) return false;
     for (int i = first; i < end; i += 2)
-        store(call, call->argv[i], key_edit(call, call->argv[i]), call->argv[i + 1], deadline_unix_ms);
+        store(call, call->argv[i], key_edit(call, call->argv[i]), call->argv[i + 1], deadline_unix_ms, EXPIRE_FIRST);
     return true;
 }
 
@@ -234,6 +240,7 @@ static void cmd_getex(struct call *call)
     struct entry *entry;
 
     if (!parse_options(call, 2, ALLOWS_PERSIST, &options) || !key_edit_as(call, key, TYPE_STRING, &entry)) return;
+    key_count_read(call, key, entry);
     if (entry && !parse_deadline(call, &options)) return;
     reply_string_value(call, entry);
     if (entry && (options.time_form || options.persists))
@@ -245,6 +252,7 @@ static void cmd_getdel(struct call *call)
     struct entry *entry;
 
     if (!key_edit_as(call, call->argv[1], TYPE_STRING, &entry)) return;
+    key_count_read(call, call->argv[1], entry);
     reply_string_value(call, entry);
     if (entry) delete_key(call, call->argv[1], entry);
 }
@@ -269,6 +277,7 @@ static void cmd_delex(struct call *call)
     struct entry *entry = key_edit(call, call->argv[1]);
     bool holds = entry;
 
+    if (call->argc == 4) key_count_read(call, call->argv[1], entry);
     if (entry && call->argc == 4 && !test_delex_condition(call, entry, &holds)) return;
     if (holds) delete_key(call, call->argv[1], entry);
     reply_integer(call, holds);
