@@ -66,6 +66,8 @@ const struct setting setting_table[] = {
     {"save", .kind = SETTING_WORDS, FIELD(save), .parse = save_rules_check, .adds_up = true,
      .initial = "3600 1 300 100 60 10000",
      .summary = "Pairs of seconds and changes after which a snapshot is saved. With any, one is also saved on shutdown."},
+    {"rdb-dialect", CHOICE(rdb_dialect, "redis", "valkey"), .initial = "redis",
+     .summary = "Whose form snapshots and DUMP take for a hash with expiring fields. slotd reads both."},
     {"dbfilename", TEXT(dbfilename), .parse = check_file_name, .initial = "dump.rdb",
      .summary = "The snapshot's file, inside dir."},
     {"stop-writes-on-bgsave-error", YES_OR_NO(stop_writes_on_bgsave_error), .initial = "yes",

@@ -35,12 +35,13 @@ enum command_flag {
     CMD_NO_MANDATORY_KEYS = 1 << 13,
     CMD_NO_MULTI = 1 << 14,
     CMD_ALLOW_BUSY = 1 << 15,
+    CMD_ASKING = 1 << 16, /* As if ASKING came before it. */
     /* slotd's own. */
-    CMD_EAGER = 1 << 16,        /* Runs off the shards, and need not wait for the connection's earlier commands. */
-    CMD_NEVER_QUEUED = 1 << 17, /* Runs at once inside MULTI. */
-    CMD_SUBSCRIBED = 1 << 18,   /* Allowed to a RESP2 client that has subscriptions. */
-    CMD_MAY_PUBLISH = 1 << 19,  /* PUBLISH, and whatever runs a script. */
-    CMD_RUNS_SCRIPT = 1 << 20,  /* Its own flags say nothing of the commands that it will call. */
+    CMD_EAGER = 1 << 17,        /* Runs off the shards, and need not wait for the connection's earlier commands. */
+    CMD_NEVER_QUEUED = 1 << 18, /* Runs at once inside MULTI. */
+    CMD_SUBSCRIBED = 1 << 19,   /* Allowed to a RESP2 client that has subscriptions. */
+    CMD_MAY_PUBLISH = 1 << 20,  /* PUBLISH, and whatever runs a script. */
+    CMD_RUNS_SCRIPT = 1 << 21,  /* Its own flags say nothing of the commands that it will call. */
 };
 
 /* @read, @write, @admin, @dangerous for admin commands, @pubsub, @fast, @slow and @blocking follow from the flags. */

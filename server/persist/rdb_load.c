@@ -119,7 +119,7 @@ static bool load_record(struct load *load, struct decoder *decoder, struct call 
     struct rdb_value value;
     if (!rdb_read_value(reader, (uint8_t)load->file.data[record->offset], &value))
         return reader->failure == RDB_EMPTY || fail(load, record->offset, &key, "%s", reader->reason);
-    rdb_install(call, key, NULL, &value, record->facts);
+    rdb_install(call, key, &value, record->facts);
     decoder->key_count++;
     return true;
 }

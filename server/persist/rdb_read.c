@@ -423,19 +423,17 @@ void rdb_reader_free(struct rdb_reader *reader)
     buffer_free(&reader->seen);
 }
 
-void rdb_install(struct call *call, struct bytes key, struct entry *old, const struct rdb_value *value,
-                 struct rdb_key_facts facts)
+void rdb_install(struct call *call, struct bytes key, const struct rdb_value *value, struct rdb_key_facts facts)
 {
     struct entry *entry;
 
     if (value->type == TYPE_STRING) {
-        entry = key_put_string(call, key, old, value->string, facts.deadline_unix_ms);
+        entry = key_put_string(call, key, NULL, value->string, facts.deadline_unix_ms);
     } else {
-        entry = key_create(call, key, old, value->type);
+        entry = key_create(call, key, NULL, value->type);
         memcpy(entry_object(entry), value->object, sizeof value->object);
         entry = key_set_deadline(call, entry, facts.deadline_unix_ms);
     }
-    if (old) usage_start(call, entry);
     if (usage_counts_frequency(call->settings)) {
         if (facts.frequency >= 0) usage_set_frequency(call, entry, (unsigned)facts.frequency);
     } else if (facts.idle_seconds >= 0) {

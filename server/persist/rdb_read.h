@@ -60,6 +60,5 @@ struct rdb_key_facts {
 
 #define RDB_NO_KEY_FACTS ((struct rdb_key_facts){NO_DEADLINE, -1, -1})
 
-/* Gives the key the value, in place of `old`, which key_edit gave. For whoever holds the shard. */
-void rdb_install(struct call *call, struct bytes key, struct entry *old, const struct rdb_value *value,
-                 struct rdb_key_facts facts);
+/* Creates the key, which must be absent, with that value. For whoever holds the shard. */
+void rdb_install(struct call *call, struct bytes key, const struct rdb_value *value, struct rdb_key_facts facts);

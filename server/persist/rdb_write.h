@@ -11,6 +11,8 @@
 #include "server/types/stream/group.h"
 #include "server/types/zset.h"
 
+enum { RDB_SUFFIX_MAX = 4 * RDB_LENGTH_SIZE_MAX };
+
 struct rdb_stream_progress {
     enum { RDB_AT_NODE, RDB_IN_NODE, RDB_AT_GROUP, RDB_IN_GROUP, RDB_AT_CONSUMER, RDB_IN_CONSUMER } stage;
     const struct stream *stream;
@@ -33,7 +35,7 @@ struct rdb_writer {
 
     enum { RDB_AT_RECORD, RDB_AT_VALUE, RDB_IN_VALUE } stage;
     struct bytes rest; /* Of a string that the last slice ended in, and the few bytes that follow that string. */
-    char suffix[4 * RDB_LENGTH_SIZE_MAX];
+    char suffix[RDB_SUFFIX_MAX];
     size_t suffix_size;
     enum { RDB_UNMEASURED, RDB_MEASURING, RDB_MEASURED } pass;
     size_t measured_size;

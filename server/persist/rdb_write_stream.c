@@ -27,7 +27,7 @@ static void write_integer(struct slice *slice, int64_t value)
 
 static void write_word(struct slice *slice, struct bytes word)
 {
-    char tail[LISTPACK_OVERHEAD_MAX];
+    char tail[RDB_SUFFIX_MAX];
     int64_t integer;
 
     if (bytes_to_i64(word, &integer)) {
@@ -133,7 +133,7 @@ static bool begin_group(struct slice *slice)
 {
     struct rdb_stream_progress *progress = progress_of(slice);
     const struct group *group = table_next(&progress->stream->groups, &progress->groups);
-    char suffix[4 * RDB_LENGTH_SIZE_MAX], *end = suffix;
+    char suffix[RDB_SUFFIX_MAX], *end = suffix;
 
     if (!group) return false;
     end = rdb_put_length(end, group->position.last_delivered_id.ms);
@@ -168,7 +168,7 @@ static void begin_consumer(struct slice *slice)
 {
     struct rdb_stream_progress *progress = progress_of(slice);
     const struct consumer *consumer = table_next(&progress->group->consumers, &progress->consumers);
-    char suffix[sizeof consumer->seen_unix_ms + RDB_LENGTH_SIZE_MAX], *end = suffix;
+    char suffix[RDB_SUFFIX_MAX], *end = suffix;
 
     progress->stage = consumer ? RDB_IN_CONSUMER : RDB_AT_GROUP;
     if (!consumer) return;

@@ -58,7 +58,7 @@ static const struct {
 } tip_holders[] = {
     {"nondeterministic_output",
      "client|info client|list cluster|getkeysinslot cluster|info cluster|myshardid cluster|nodes cluster|replicas "
-     "cluster|shards cluster|slaves cluster|slots function|stats hpttl hrandfield hscan httl info memory|doctor "
+     "cluster|shards cluster|slaves cluster|slots dump function|stats hpttl hrandfield hscan httl info memory|doctor "
      "memory|malloc-stats memory|stats object|encoding object|freq object|idletime object|refcount pttl randomkey scan "
      "spop srandmember sscan time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember zscan"},
     {"nondeterministic_output_order",

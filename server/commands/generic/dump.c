@@ -111,7 +111,8 @@ static void restore(struct call *call, struct entry *old, struct rdb_value *valu
         rdb_value_free(value);
         if (old) key_change_deadline(call, key, old, facts.deadline_unix_ms);
     } else {
-        rdb_install(call, key, old, value, facts);
+        if (old) key_delete(call, old);
+        rdb_install(call, key, value, facts);
         state_restore(call, facts.deadline_unix_ms);
         call_changed(call, key, NOTIFY_GENERIC, "restore");
     }
@@ -151,7 +152,7 @@ static struct command commands[] = {
     },
     {
         .name = "restore-asking", .run = cmd_restore, .arity = -4, .keys = KEY_AT(1, KEY_OW | KEY_UPDATE),
-        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+        .flags = CMD_WRITE | CMD_DENYOOM | CMD_ASKING, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
         .docs = {.since = "3.0.0", .complexity = "O(N) in the size of the value", .syntax = RESTORE_SYNTAX,
                  .summary = "RESTORE as MIGRATE sends it in a cluster."},
     },
