@@ -2,6 +2,7 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
+#include "server/messaging/pubsub.h"
 #include "server/node.h"
 #include "server/shard/execute.h"
 #include "server/shard/shard.h"
@@ -155,8 +156,11 @@ static void change_slots(struct call *call, bool adding, int width)
         if (!arg_slot(call, i, &first) || !arg_slot(call, i + width - 1, &last) ||
             !choose_range(call, first, last, adding, chosen))
             return;
-    for (int slot = 0; slot < SLOT_COUNT; slot++)
-        if (chosen[slot]) cluster_set_owned(&call->node->cluster, slot, adding);
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+        if (!chosen[slot]) continue;
+        cluster_set_owned(&call->node->cluster, slot, adding);
+        if (!adding) pubsub_drop_slot(call->node, slot);
+    }
     reply_ok(call);
 }
 

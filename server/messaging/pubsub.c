@@ -10,7 +10,7 @@
 enum { SHARED_PAYLOAD_MIN = 4096 }; /* From this size on, subscribers share one copy of a payload. */
 
 struct topic {
-    struct link link;
+    struct link link, slot_link;
     uint64_t workers;
     int64_t subscriber_count;
     size_t name_size;
@@ -21,6 +21,7 @@ struct pubsub {
     pthread_rwlock_t lock;
     struct table topics[TOPIC_KINDS];
     struct chain in_order[TOPIC_KINDS];
+    struct chain *by_slot;       /* Shard channels. NULL until there has been one. */
     uint64_t subscriptions_made; /* Keeps a message that is on its way from those who subscribe meanwhile. */
     int64_t client_count, event_topic_count;
 
@@ -84,6 +85,10 @@ static struct topic *add_topic(struct pubsub *pubsub, enum topic_kind kind, stru
     bytes_copy(topic->name, name);
     table_insert(&pubsub->topics[kind], table_hash(name), topic, name_of);
     chain_append(&pubsub->in_order[kind], &topic->link);
+    if (kind == SHARD_CHANNEL) {
+        if (!pubsub->by_slot) pubsub->by_slot = mem_zalloc(SLOT_COUNT * sizeof *pubsub->by_slot);
+        chain_append(&pubsub->by_slot[key_slot(name)], &topic->slot_link);
+    }
     pubsub->event_topic_count += may_hear_events(kind, name);
     return topic;
 }
@@ -92,6 +97,7 @@ static void remove_topic(struct pubsub *pubsub, enum topic_kind kind, struct top
 {
     pubsub->event_topic_count -= may_hear_events(kind, name_of(topic));
     chain_remove(&pubsub->in_order[kind], &topic->link);
+    if (kind == SHARD_CHANNEL) chain_remove(&pubsub->by_slot[key_slot(name_of(topic))], &topic->slot_link);
     table_remove(&pubsub->topics[kind], table_hash(name_of(topic)), topic);
     mem_free(topic);
 }
@@ -284,10 +290,11 @@ void pubsub_drop_slot(struct node *node, int slot)
     struct mail_list outbox = {0};
 
     pthread_rwlock_rdlock(&node->pubsub->lock);
-    CHAIN_FOR_EACH(link, &node->pubsub->in_order[SHARD_CHANNEL]) {
-        const struct topic *topic = CONTAINER_OF(link, struct topic, link);
+    for (struct link *link = node->pubsub->by_slot ? node->pubsub->by_slot[slot].first : NULL; link;
+         link = link->next) {
+        const struct topic *topic = CONTAINER_OF(link, struct topic, slot_link);
         struct letter letter = {.workers = topic->workers, .open = drop_subscribers};
-        if (key_slot(name_of(topic)) == slot) buffer_append(post_add(node, &outbox, letter, 0), name_of(topic));
+        buffer_append(post_add(node, &outbox, letter, 0), name_of(topic));
     }
     pthread_rwlock_unlock(&node->pubsub->lock);
     mail_post_all(&outbox);

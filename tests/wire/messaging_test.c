@@ -130,6 +130,18 @@ WIRE_TEST(messaging, subscribers_that_hang_up_under_load_cost_the_others_nothing
     expect(publisher, "PUBLISH news last", ":1");
 }
 
+WIRE_TEST(messaging, giving_up_a_slot_ends_the_subscriptions_to_its_shard_channels)
+{
+    struct server *server = server_start(NULL);
+    struct client *subscriber = client_connect(server), *admin = client_connect(server);
+
+    ask(subscriber, "SSUBSCRIBE kept");
+    ask(subscriber, "SSUBSCRIBE lost");
+    cr_assert_str_eq(ask(admin, "CLUSTER DELSLOTS %ld", ask_number(admin, "CLUSTER KEYSLOT lost")), "+OK");
+    expect_reply(subscriber, "[\"sunsubscribe\", \"lost\", :1]");
+    expect(admin, "PUBSUB SHARDCHANNELS", "[\"kept\"]");
+}
+
 static void flood_until_closed(const char *limits, const char *logged)
 {
     struct server *server = server_start("--client-output-buffer-limit pubsub %s", limits);
