@@ -72,6 +72,8 @@ const struct setting setting_table[] = {
      .summary = "The snapshot's file, inside dir."},
     {"stop-writes-on-bgsave-error", YES_OR_NO(stop_writes_on_bgsave_error), .initial = "yes",
      .summary = "Whether writes are refused while snapshots fail and the log is off."},
+    {"sanitize-dump-payload", CHOICE(sanitize_dump_payload, "no", "yes", "clients"), .initial = "yes",
+     .summary = "Has no effect: what RESTORE and loading read is always checked in full."},
 
     {"maxclients", INTEGER(maxclients, 1, UINT32_MAX), .initial = "10000",
      .summary = "Further connections get an error and are closed."},

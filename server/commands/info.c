@@ -12,6 +12,7 @@
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
 #include "server/node.h"
+#include "server/persist/capture.h"
 #include "server/persist/status.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
@@ -94,6 +95,7 @@ static void report_memory(struct report *report)
     setting_format(setting_named(BYTES("maxmemory-policy")), report->node->settings, &report->text);
     buffer_printf(&report->text, "\r\nmem_fragmentation_ratio:%.2f\r\n", footprint_ratio(now.resident, now.used));
     report_number(report, "mem_fragmentation_bytes", now.resident - now.used);
+    report_number(report, "mem_not_counted_for_evict", capture_memory());
     report_text(report, "mem_allocator", now.allocator);
     report_number(report, "lazyfree_pending_objects", (int64_t)janitor_pending());
 }

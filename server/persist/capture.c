@@ -7,6 +7,18 @@
 
 enum { SLICE_US = 400, STEP_KEYS = 64, STEP_BYTES = 64 << 10, CHUNK_BYTES = 512 << 10 };
 
+static _Atomic int64_t memory_of_all;
+
+int64_t capture_memory(void) { return memory_of_all; }
+
+static void count_memory(struct capture *capture)
+{
+    int64_t memory = (int64_t)(capture->records.capacity + capture->large_rest.capacity) + capture->chunk_memory;
+
+    if (memory != capture->memory) memory_of_all += memory - capture->memory;
+    capture->memory = memory;
+}
+
 void capture_begin(struct capture *capture, struct shard *shard, enum rdb_dialect dialect)
 {
     *capture = (struct capture){
@@ -54,6 +66,7 @@ void capture_save(struct keyspace *keyspace, struct entry *entry)
         continue_record(capture, SIZE_MAX);
     else
         begin_record(keyspace->source, entry, SIZE_MAX);
+    count_memory(capture);
 }
 
 static void note_found(void *entry, void *found)
@@ -98,7 +111,7 @@ static void take_step(struct capture *capture)
     if (table == keyspace->table_count) leave_source(capture, source);
 }
 
-bool capture_next(struct capture *capture, struct buffer *chunk)
+static bool fill_chunk(struct capture *capture, struct buffer *chunk)
 {
     int64_t until_us = clock_steady_us() + SLICE_US;
 
@@ -125,10 +138,21 @@ bool capture_next(struct capture *capture, struct buffer *chunk)
     return capture->source < capture->source_count;
 }
 
+bool capture_next(struct capture *capture, struct buffer *chunk)
+{
+    bool has_more = fill_chunk(capture, chunk);
+
+    capture->chunk_memory = (int64_t)chunk->capacity;
+    count_memory(capture);
+    return has_more;
+}
+
 void capture_free(struct capture *capture)
 {
     mem_free(capture->sources);
     buffer_free(&capture->found);
     buffer_free(&capture->records);
     buffer_free(&capture->large_rest);
+    mem_settle();
+    memory_of_all -= capture->memory;
 }

@@ -40,6 +40,8 @@ struct capture {
     struct rdb_writer large_writer;
     struct buffer large_rest;
     bool is_inside_record;
+
+    int64_t memory, chunk_memory; /* Its part of capture_memory(), and the latest chunk's part of that. */
 };
 
 /* The cut. Needs every shard in hand, so that all captures begin at one moment. */
@@ -51,6 +53,10 @@ bool capture_next(struct capture *capture, struct buffer *chunk);
 
 /* After the last chunk. Any thread. */
 void capture_free(struct capture *capture);
+
+/* The bytes in the buffers of all captures. The memory limit leaves them out: evicting a key that is not saved yet only
+ * moves it there, so counting them would evict one key after another. Any thread. */
+int64_t capture_memory(void);
 
 void capture_save(struct keyspace *keyspace, struct entry *entry);
 

@@ -106,8 +106,8 @@ static void write_keys(struct progress *progress, uint64_t shards)
             if (part->has_more) continue;
             shards &= ~(1ULL << i);
             progress->snapshot->needs_newer_version |= part->capture.writer.needs_newer_version;
-            capture_free(&part->capture);
             buffer_free(&part->chunk);
+            capture_free(&part->capture);
         }
     }
 }

@@ -6,6 +6,7 @@
 #include "net/clock.h"
 #include "net/memory.h"
 #include "server/node.h"
+#include "server/persist/capture.h"
 #include "server/shard/execute.h"
 #include "server/shard/expiry.h"
 #include "server/shard/janitor.h"
@@ -24,11 +25,11 @@ enum {
 /* Bids this close count as equal, so that evenly loaded shards evict for themselves and wake nobody. */
 static const double BID_TOLERANCE = 0.33;
 
-/* Bytes over the limit, not counting those that are about to be freed. */
+/* Bytes over the limit, not counting those that are about to be freed or written to a snapshot. */
 static int64_t excess_of(const struct node *node)
 {
-    int64_t limit = node->settings->maxmemory, condemned = janitor_pending_bytes();
-    return limit ? MAX((int64_t)mem_used() - condemned, 0) - limit : 0;
+    int64_t limit = node->settings->maxmemory, exempt = janitor_pending_bytes() + capture_memory();
+    return limit ? MAX((int64_t)mem_used() - exempt, 0) - limit : 0;
 }
 
 /* A shard in a long script is waited for until the node is a tenth over its limit. */

@@ -1,5 +1,6 @@
 /* Preloaded into a server, makes file operations fail on request. A call fails for as long as the server's directory
- * has a file named "fail-CALL-KIND", where KIND is log, snapshot or manifest. A write that fails has written half. */
+ * has a file named "fail-CALL-KIND", where KIND is log, snapshot or manifest. A write that fails has written half.
+ * The CALL "pace" fails nothing, but holds writes up. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -43,6 +44,7 @@ ssize_t write(int fd, const void *data, size_t size)
 {
     static _Thread_local bool has_written_half;
 
+    while (is_asked_for_fd("pace", fd)) usleep(1000);
     if (!is_asked_for_fd("write", fd)) return REAL(write)(fd, data, size);
     if (has_written_half || size < 2) return fail(EIO);
     has_written_half = true;
