@@ -110,8 +110,9 @@ struct key_spec {
 
 struct route {
     enum command_scope scope;
-    int slot;            /* NO_SLOT if any will do. */
-    bool is_provisional; /* Depends on the connection's other commands, so it runs in a window of its own. */
+    int slot;               /* NO_SLOT if any will do. */
+    bool is_provisional;    /* Depends on the connection's other commands, so it runs in a window of its own. */
+    uint8_t declared_flags; /* CMD_WRITE and CMD_DENYOOM, if the script that it calls declares as much. */
 };
 
 struct command_docs {

@@ -114,7 +114,7 @@ static inline bool needs_empty_window(const struct connection *connection, const
 static inline bool enqueue(struct connection *connection, const struct request *request, struct route route)
 {
     struct node *node = connection->client.worker->node;
-    const char *error = admission_refusal_to_queue(node, request->command->flags);
+    const char *error = admission_refusal_to_queue(node, request->command->flags | route.declared_flags);
 
     if (UNLIKELY(error) && connection->window.first) return false;
     if (error || (error = transaction_queue(connection, request, route))) refuse(connection, request, error);

@@ -41,7 +41,7 @@ const char *transaction_queue(struct connection *connection, const struct reques
 
         append(transaction, &connection->window.arena, *request);
         transaction->count++;
-        transaction->command_flags |= request->command->flags;
+        transaction->command_flags |= request->command->flags | route.declared_flags;
         transaction->is_node_wide |=
             route.is_provisional || (route.scope != SCOPE_SLOT && route.scope != SCOPE_ANYWHERE);
         if (route.scope != SCOPE_SHARD) include_slot(transaction, route.slot);

@@ -9,8 +9,15 @@
 
 #include "scripting/shebang.h"
 
-enum reach { REACH_UNKNOWN, REACH_ONE_SLOT, REACH_ANY_SLOT };
-enum { HINT_COUNT = 1024, HINT_REACH_BITS = 2 };
+/* What a script declares that it may do, as bits. */
+enum reach {
+    REACH_UNKNOWN = 0,
+    REACH_KNOWN = 1 << 0,
+    REACH_ANY_SLOT = 1 << 1,
+    REACH_WRITES = 1 << 2,
+    REACH_NEEDS_MEMORY = 1 << 3,
+};
+enum { HINT_COUNT = 1024, HINT_REACH_BITS = 4 };
 
 struct hints {
     _Atomic uint64_t words[HINT_COUNT]; /* A hash, with the reach in place of its top bits. */
@@ -18,7 +25,10 @@ struct hints {
 
 static inline enum reach reach_of(unsigned script_flags)
 {
-    return script_flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS ? REACH_ANY_SLOT : REACH_ONE_SLOT;
+    unsigned reach = REACH_KNOWN | (script_flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS ? REACH_ANY_SLOT : 0);
+
+    if (script_flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES)) return reach;
+    return reach | REACH_WRITES | (script_flags & SCRIPT_ALLOW_OOM ? 0 : REACH_NEEDS_MEMORY);
 }
 
 static inline enum reach hints_find(const struct hints *hints, uint64_t hash)

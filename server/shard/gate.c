@@ -204,7 +204,7 @@ void call_changed(struct call *call, struct bytes key, enum notify_class class, 
 void key_delete_emptied(struct call *call, struct bytes key, struct entry *entry)
 {
     key_delete(call, entry);
-    call_changed(call, key, NOTIFY_GENERIC, "del");
+    call_announce(call, key, NOTIFY_GENERIC, "del");
 }
 
 bool key_change_deadline(struct call *call, struct bytes key, struct entry *entry, int64_t deadline_unix_ms)
@@ -216,7 +216,8 @@ bool key_change_deadline(struct call *call, struct bytes key, struct entry *entr
         call_changed(call, key, NOTIFY_GENERIC, "persist");
     } else if (call_is_due(call, deadline_unix_ms)) {
         EFFECT(call, BYTES("DEL"), key);
-        key_delete_emptied(call, key, entry);
+        key_delete(call, entry);
+        call_changed(call, key, NOTIFY_GENERIC, "del");
     } else {
         key_set_deadline(call, entry, deadline_unix_ms);
         EFFECT(call, BYTES("PEXPIREAT"), key, I64_BYTES(deadline_unix_ms));

@@ -210,6 +210,24 @@ WIRE_TEST(maxmemory, a_full_node_refuses_only_what_may_take_more_memory)
     expect(client, "EXEC", "[\"1\"]");
 }
 
+WIRE_TEST(maxmemory, a_script_that_declares_writes_discards_its_transaction_like_a_write)
+{
+    struct server *server = server_start(NULL);
+    struct client *client = client_connect(server), *other = client_connect(server);
+
+    expect(client, "FUNCTION LOAD \"#!lua name=l<NL>redis.register_function('f', function() end)\"", "\"l\"");
+    expect(client, "MULTI", "+OK");
+    expect(client, "FCALL f 1 a", "+QUEUED");
+    expect(other, "CONFIG SET maxmemory 1", "+OK");
+    expect(client, "EXEC", "-EXECABORT Transaction discarded because of: OOM command not allowed ...");
+
+    expect(client, "MULTI", "+OK");
+    expect(client, "EVAL 'return 1' 1 a", "+QUEUED");
+    expect(client, "EVAL \"#!lua flags=allow-oom<NL>return 1\" 1 a", "+QUEUED");
+    expect(client, "EVAL \"#!lua<NL>return 1\" 1 a", OOM);
+    expect(client, "EXEC", "-EXECABORT Transaction discarded because of previous errors.");
+}
+
 WIRE_TEST(maxmemory, a_queued_write_is_judged_after_the_commands_pipelined_before_it)
 {
     struct client *client = client_connect(server_start(NULL));

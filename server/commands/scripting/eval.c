@@ -44,8 +44,9 @@ static void cmd_fcall(struct call *call)
 /* A script that declares no key may touch any. An unknown one may be on its way, earlier in the pipeline. */
 static void route_by_reach(struct route *route, enum reach reach)
 {
-    if (route->slot == NO_SLOT || reach == REACH_ANY_SLOT) route->scope = SCOPE_NODE;
+    if (route->slot == NO_SLOT || reach & REACH_ANY_SLOT) route->scope = SCOPE_NODE;
     route->is_provisional = reach == REACH_UNKNOWN;
+    route->declared_flags = (reach & REACH_WRITES ? CMD_WRITE : 0) | (reach & REACH_NEEDS_MEMORY ? CMD_DENYOOM : 0);
 }
 
 static void route_eval(UNUSED struct node *node, const struct bytes *argv, UNUSED int argc, struct route *route)
@@ -53,7 +54,10 @@ static void route_eval(UNUSED struct node *node, const struct bytes *argv, UNUSE
     struct buffer error = {0};
     unsigned flags;
 
-    if (!shebang_parse_script(argv[1], &flags, &error)) buffer_free(&error);
+    if (!shebang_parse_script(argv[1], &flags, &error)) {
+        flags = SCRIPT_UNDECLARED;
+        buffer_free(&error);
+    }
     route_by_reach(route, reach_of(flags));
 }
 
