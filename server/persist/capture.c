@@ -140,6 +140,9 @@ static bool fill_chunk(struct capture *capture, struct buffer *chunk)
 
 bool capture_next(struct capture *capture, struct buffer *chunk)
 {
+    /* Other shards judge memory meanwhile, so as much as the buffers may grow is announced beforehand. */
+    capture->chunk_memory += 2 * (capture->memory + 2 * (int64_t)CHUNK_BYTES);
+    count_memory(capture);
     bool has_more = fill_chunk(capture, chunk);
 
     capture->chunk_memory = (int64_t)chunk->capacity;
