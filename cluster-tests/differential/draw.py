@@ -98,8 +98,8 @@ class Draw(random.Random):
         """A Unix time that is far off, long past or invalid."""
         if self.chance(0.88):
             return FIXED_DEADLINE_SECONDS * per_second + self.pick(0, 1, 499, 500, 999, 1000)
-        # Not 2**63 - 1, which slotd takes as a millisecond earlier: that number stands for no deadline.
-        return self.pick(0, 1, -1, 1000, 2**63 - 2, -2**63, *NOT_INTEGERS)
+        # Not 2**63 - 2, which slotd cannot tell from 2**63 - 1.
+        return self.pick(0, 1, -1, 1000, 2**63 - 1, -2**63, *NOT_INTEGERS)
 
     def expiry(self) -> list[Word]:
         """EX, PX, EXAT or PXAT, with its number."""
