@@ -32,7 +32,7 @@ WIRE_TEST(settings, flags_override_the_file_and_config_set_overrides_both)
     expect(client, "CONFIG GET maxclients", "[\"maxclients\", \"60\"]");
     expect(client, "CONFIG SET maxclients 70", "+OK");
     expect(client, "CONFIG SET maxclients 80 proto-max-bulk-len 1", "-ERR CONFIG SET failed ...");
-    expect(client, "CONFIG SET threads 2", "-ERR CONFIG SET failed ...");
+    expect(client, "CONFIG SET threads 63", "-ERR CONFIG SET failed ...");
     expect(client, "CONFIG GET maxclients", "[\"maxclients\", \"70\"]");
 }
 
