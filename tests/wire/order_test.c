@@ -5,7 +5,7 @@
 enum { ROUNDS = 60, SHALLOW = 3, DEEP = 400 };
 
 /* A few commands are run by the worker that read them and many by the shard's own, so both depths occur. */
-static int depth_of(int round) { return round % 3 ? SHALLOW : DEEP; }
+static int depth_of(int round) { return round % 20 ? SHALLOW : DEEP; }
 
 static void send_queued(struct client *client) { send_bytes(client, BYTES("")); }
 
@@ -16,27 +16,30 @@ static void skip_replies(struct client *client, int count)
 
 WIRE_TEST(order, a_reader_never_finds_an_earlier_write_behind_a_later_one)
 {
+    enum { READERS = 3, RACES = 600 };
     struct server *server = server_start(NULL);
-    struct client *writer = client_connect(server), *readers[] = {client_connect(server), client_connect(server)};
+    struct client *writer = client_connect(server), *readers[READERS];
 
+    for (int r = 0; r < READERS; r++) readers[r] = client_connect(server);
     cr_assert_neq(ask_number(writer, "CLUSTER KEYSLOT a") % 2, ask_number(writer, "CLUSTER KEYSLOT b") % 2);
     expect(writer, "SET a 0", "+OK");
     expect(writer, "SET b 0", "+OK");
-    for (int round = 0, n = 0; round < ROUNDS; round++) {
+    for (int round = 0, n = 0; round < RACES; round++) {
         for (int i = 0; i < depth_of(round); i++) {
             queue(writer, "SET a %d", ++n);
             queue(writer, "SET b %d", n);
         }
-        for (int r = 0; r < 2; r++) {
+        for (int r = 0; r < READERS; r++) {
             for (int i = 0; i < depth_of(round + r); i++) {
                 queue(readers[r], "GET b");
                 queue(readers[r], "GET a");
             }
         }
-        send_queued(readers[0]);
-        send_queued(writer);
-        send_queued(readers[1]);
-        for (int r = 0; r < 2; r++) {
+        for (int r = 0; r < READERS; r++) {
+            if (r == round % READERS) send_queued(writer);
+            send_queued(readers[r]);
+        }
+        for (int r = 0; r < READERS; r++) {
             for (int i = 0; i < depth_of(round + r); i++) {
                 int64_t b = receive_number(readers[r]), a = receive_number(readers[r]);
                 if (a < b) cr_assert_fail("b was %ld while a was still %ld", b, a);
