@@ -61,6 +61,7 @@ enum acl_category {
     ACL_TRANSACTION = 1 << 12,
     ACL_SCRIPTING = 1 << 13,
     ACL_JSON = 1 << 14,
+    ACL_ADMIN = 1 << 15, /* For a command that is in @admin without having the flag. */
 };
 
 /* The flags of Redis's key specifications. */

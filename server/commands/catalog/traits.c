@@ -31,7 +31,7 @@ static const struct category {
     {"geo", .acl = ACL_GEO},
     {"stream", .acl = ACL_STREAM},
     {"pubsub", .flag = CMD_PUBSUB},
-    {"admin", .flag = CMD_ADMIN},
+    {"admin", .acl = ACL_ADMIN, .flag = CMD_ADMIN},
     {"fast", .flag = CMD_FAST},
     {"slow", .excluding_flag = CMD_FAST},
     {"blocking", .flag = CMD_BLOCKING},
@@ -58,9 +58,10 @@ static const struct {
 } tip_holders[] = {
     {"nondeterministic_output",
      "client|info client|list cluster|getkeysinslot cluster|info cluster|myshardid cluster|nodes cluster|replicas "
-     "cluster|shards cluster|slaves cluster|slots dump function|stats hpttl hrandfield hscan httl info memory|doctor "
-     "memory|malloc-stats memory|stats object|encoding object|freq object|idletime object|refcount pttl randomkey scan "
-     "spop srandmember sscan time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember zscan"},
+     "cluster|shards cluster|slaves cluster|slots dump function|stats hpttl hrandfield hscan httl info lastsave "
+     "memory|doctor memory|malloc-stats memory|stats object|encoding object|freq object|idletime object|refcount pttl "
+     "randomkey scan spop srandmember sscan time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember "
+     "zscan"},
     {"nondeterministic_output_order",
      "command command|docs command|info command|list function|list hgetall hkeys hvals keys module|list sdiff sinter "
      "smembers sunion"},
