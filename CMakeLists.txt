@@ -10,6 +10,12 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -g1") # Line numbers are all that a profile or a backtrace needs.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # Functions marked inline are the hot ones, and gcc's budget for a whole program runs out before it gets to them.
+    # Merging neighbouring loads into one makes it wait for the narrower stores before it.
+    string(APPEND CMAKE_C_FLAGS_RELEASE " --param=max-inline-insns-single=200 --param=inline-unit-growth=100"
+                                        " -fno-tree-slp-vectorize")
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)

@@ -13,7 +13,7 @@ enum {
     COMPLETIONS = 2048,
     BUFFER_COUNT = 128,
     /* An odd number of cache lines, so that the starts of the buffers do not all compete for one cache set. */
-    BUFFER_SIZE = 32 * 1024 + CACHE_LINE,
+    BUFFER_SIZE = 16 * 1024 + CACHE_LINE,
     BUFFER_GROUP = 0,
     SEND_MAX = 1 << 30, /* A request's length has 32 bits. */
 };
@@ -162,7 +162,8 @@ static int set_up_buffers(struct uring_loop *loop)
 {
     size_t ring_size = BUFFER_COUNT * sizeof(struct io_uring_buf),
            size = ring_size + (size_t)BUFFER_COUNT * BUFFER_SIZE;
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* The buffers are used in turn, so all their pages would soon be faulted in, one receive at a time. */
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (memory == MAP_FAILED) return -errno;
 
     struct io_uring_buf_reg registration = {

@@ -18,10 +18,12 @@ struct resp_writer {
 static inline char *resp_header(char *to, char type, int64_t number)
 {
     *to++ = type;
-    if ((uint64_t)number < 10)
-        *to++ = (char)('0' + number);
-    else
+    if ((uint64_t)number < 100) {
+        if (number >= 10) *to++ = (char)('0' + (unsigned)number / 10);
+        *to++ = (char)('0' + (unsigned)number % 10);
+    } else {
         to = write_i64(to, number);
+    }
     return bytes_copy(to, BYTES("\r\n"));
 }
 

@@ -115,7 +115,7 @@ const struct command *command_find(const struct bytes *argv, int argc)
     return UNLIKELY(command->has_subcommands) && argc > 1 ? find_subcommand(argv[0], argv[1]) : command;
 }
 
-static struct key_range counted_range(const struct key_spec *spec, const struct bytes *argv, int argc)
+struct key_range key_spec_counted_range(const struct key_spec *spec, const struct bytes *argv, int argc)
 {
     int64_t count;
 
@@ -123,14 +123,6 @@ static struct key_range counted_range(const struct key_spec *spec, const struct 
         count > (argc - 1 - spec->count_at) / spec->step)
         return (struct key_range){1, 0, 1};
     return (struct key_range){spec->count_at + 1, spec->count_at + 1 + ((int)count - 1) * spec->step, spec->step};
-}
-
-struct key_range key_spec_range(const struct key_spec *spec, const struct bytes *argv, int argc)
-{
-    if (!spec->use) return (struct key_range){1, 0, 1};
-    if (UNLIKELY(spec->find)) return spec->find(argv, argc);
-    if (spec->count_at) return counted_range(spec, argv, argc);
-    return (struct key_range){spec->first, spec->last < 0 ? argc + spec->last : MIN(spec->last, argc - 1), spec->step};
 }
 
 static inline bool join_slots(const struct node *node, const struct request *request, const struct key_spec *spec,

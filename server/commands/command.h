@@ -188,8 +188,16 @@ static inline bool command_accepts(const struct command *command, int argc)
     return command->run && (command->arity < 0 ? argc >= -command->arity : argc == command->arity);
 }
 
+struct key_range key_spec_counted_range(const struct key_spec *spec, const struct bytes *argv, int argc);
+
 /* Empty if the arguments are malformed; the handler then says how. */
-struct key_range key_spec_range(const struct key_spec *spec, const struct bytes *argv, int argc);
+static inline struct key_range key_spec_range(const struct key_spec *spec, const struct bytes *argv, int argc)
+{
+    if (!spec->use) return (struct key_range){1, 0, 1};
+    if (UNLIKELY(spec->find)) return spec->find(argv, argc);
+    if (spec->count_at) return key_spec_counted_range(spec, argv, argc);
+    return (struct key_range){spec->first, spec->last < 0 ? argc + spec->last : MIN(spec->last, argc - 1), spec->step};
+}
 
 /* Works out where a request with the right arity runs. Returns false if its keys are in different slots. */
 bool request_route(struct node *node, const struct request *request, struct route *route);

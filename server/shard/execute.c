@@ -85,17 +85,20 @@ void call_finish_unit(const struct call *call)
     if (audience_has(call->node, AUDIENCE_PREFIXES)) tracking_end_unit(call);
 }
 
-static inline struct call call_for_op(const struct call *base, struct batch *batch, const struct op *op)
+/* Fills the call in place: building it elsewhere and copying it would stall on the fields just written. */
+static inline void prepare_call(struct call *call, const struct call *base, struct batch *batch, const struct op *op)
 {
-    struct call call = call_child(base, op->first.request);
-
-    call.flags |= op->call_flags;
-    call.reply = (struct resp_writer){.output = &batch->output, .version = op->version};
-    call.client = batch->client;
-    call.slot = op->slot;
-    call.database_index = op->database_index;
-    call.database = &call.shard->databases[op->database_index];
-    return call;
+    *call = *base;
+    call->command = op->first.request.command;
+    call->argv = op->first.request.argv;
+    call->argc = op->first.request.argc;
+    call->flags |= op->call_flags;
+    call->reply.output = &batch->output;
+    call->reply.version = op->version;
+    call->client = batch->client;
+    call->slot = op->slot;
+    call->database_index = op->database_index;
+    call->database = &base->shard->databases[op->database_index];
 }
 
 static void run_watch(struct call *call, struct watcher *watcher)
@@ -159,9 +162,10 @@ static inline const char *refusal_of(const struct call *call, const struct op *o
 
 void op_run(struct call *base, struct batch *batch, struct op *op)
 {
-    struct call call = call_for_op(base, batch, op);
-    const char *refusal = refusal_of(&call, op);
+    struct call call;
 
+    prepare_call(&call, base, batch, op);
+    const char *refusal = refusal_of(&call, op);
     if (UNLIKELY(refusal)) {
         op_refuse(base, batch, op, refusal);
         return;
@@ -174,8 +178,9 @@ void op_run(struct call *base, struct batch *batch, struct op *op)
 
 void op_refuse(const struct call *base, struct batch *batch, struct op *op, const char *error)
 {
-    struct call call = call_for_op(base, batch, op);
+    struct call call;
 
+    prepare_call(&call, base, batch, op);
     call.flags |= CALL_REPLAYED; /* Nothing may expire under a running script. */
     if (op->kind == OP_COMMAND) {
         reply_error(&call, error);
