@@ -191,12 +191,12 @@ WIRE_TEST(messaging, a_cache_never_keeps_a_stale_value)
 
     /* An invalidation that overtook its reply would leave the cache waiting for ever with an old value. */
     for (int round = 1; round <= ROUNDS; round++) {
-        long wanted = 3L * round, cached;
+        long wanted = 3L * round;
         for (int i = 0; i < 3; i++) tell(writer, "INCR counter");
         for (;;) {
             const char *reply = ask(cache, "GET counter");
             while (reply[0] == '>') reply = receive(cache);
-            if ((cached = strtol(reply + 1, NULL, 10)) == wanted) break;
+            if (strtol(reply + 1, NULL, 10) == wanted) break;
             expect_reply(cache, ">[\"invalidate\", [\"counter\"]]");
         }
         skip_replies(writer, 3);
