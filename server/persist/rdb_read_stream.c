@@ -252,7 +252,12 @@ static bool read_group(struct rdb_reader *reader, enum rdb_type type, struct str
     if (type >= RDB_STREAM && !rdb_read_length(&reader->input, &entries_read)) return false;
     if (!rdb_require(reader, !group_find(stream, name), "a consumer group occurs twice")) return false;
 
-    struct group *group = group_create(stream, name, (struct group_position){last_id, (int64_t)entries_read});
+    struct group_position position = {last_id, (int64_t)entries_read};
+    /* The oldest form has no such count, so it is deduced where that is possible. */
+    if (type < RDB_STREAM)
+        position = stream->length ? position_after(stream, position, last_id) : (struct group_position){last_id, 0};
+
+    struct group *group = group_create(stream, name, position);
     struct id_tree deliveries = ID_TREE_OF(struct delivery);
     bool is_valid = read_deliveries(reader, &deliveries) && read_consumers(reader, type, &deliveries, group);
     id_tree_clear(&deliveries);
