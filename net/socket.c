@@ -59,6 +59,15 @@ int socket_listen_tcp(const char *host, int port, int backlog)
     return fd;
 }
 
+int socket_dial(const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (fd < 0) return -1;
+
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    return connect(fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS ? close_failed(fd) : fd;
+}
+
 static bool is_abandoned_socket(const union address *address)
 {
     struct stat status;
@@ -97,6 +106,16 @@ static void describe(const union address *address, struct endpoint *endpoint)
         inet_ntop(AF_INET6, &address->ipv6.sin6_addr, endpoint->host, sizeof endpoint->host);
         endpoint->port = ntohs(address->ipv6.sin6_port);
     }
+}
+
+void socket_describe(int fd, struct endpoint *peer, struct endpoint *local)
+{
+    union address theirs = {0}, ours = {0};
+
+    getpeername(fd, &theirs.any, &(socklen_t){sizeof theirs});
+    getsockname(fd, &ours.any, &(socklen_t){sizeof ours});
+    describe(&theirs, peer);
+    describe(&ours, local);
 }
 
 int socket_accept(int listener, struct endpoint *peer, struct endpoint *local)

@@ -1,6 +1,7 @@
 /* socket.h: listening and accepted sockets, all non-blocking. A failure returns -1 and sets errno. */
 #pragma once
 
+#include <netdb.h>
 #include <netinet/in.h>
 #include <sys/types.h>
 
@@ -17,6 +18,11 @@ int socket_listen_tcp(const char *host, int port, int backlog);
 
 /* Replaces a socket file that nobody listens on, and no other file. Without `mode`, the umask decides. */
 int socket_listen_unix(const char *path, mode_t mode, int backlog);
+
+/* Begins to connect. The socket turns writable when that is over, and SO_ERROR then has the outcome. */
+int socket_dial(const struct addrinfo *address);
+
+void socket_describe(int fd, struct endpoint *peer, struct endpoint *local);
 
 int socket_accept(int listener, struct endpoint *peer, struct endpoint *local);
 

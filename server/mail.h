@@ -6,12 +6,14 @@
 
 #include "net/base.h"
 
+struct client;
 struct worker;
 
 struct mail {
     struct mail *next;
     struct worker *to; /* In a list, NULL has mail_post_all call `deliver` itself when the mail's turn comes. */
     void (*deliver)(struct mail *mail);
+    struct client *answers; /* If it carries replies, whose. */
 };
 
 /* Mail in order. Zeroed, it is empty. */

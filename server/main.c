@@ -10,6 +10,7 @@
 #include "server/persist/save_rules.h"
 #include "server/persist/saver.h"
 #include "server/persist/shutdown.h"
+#include "server/replication/replication.h"
 #include "server/worker.h"
 
 /* Read by jemalloc. Its own thread returns memory to the system, so that no shard waits for that. Huge pages spare
@@ -66,6 +67,7 @@ int main(int argc, char **argv)
     struct node *node = node_start(&settings);
     log_start(node);
     saver_start(node);
+    replication_start(node->replication);
     do listener_run(&listener, node, stop_fd);
     while (!shutdown_on_signal(node, next_signal(stop_fd)));
 

@@ -4,9 +4,11 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/random.h"
+#include "server/front/pause.h"
 #include "server/messaging/post.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
+#include "server/replication/replication.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
@@ -32,6 +34,8 @@ void node_init(struct node *node, struct settings *settings)
     node->pubsub = pubsub_create(node->worker_count);
     node->tracking = tracking_create(node->worker_count);
     node->journal = journal_create(node);
+    node->replication = replication_create(node);
+    node->pause = pause_create();
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
     for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
@@ -44,6 +48,8 @@ void node_free(struct node *node)
     for (unsigned i = 0; i < node->map.shard_count; i++) shard_destroy(node->shards[i]);
     mem_free(node->scripts);
     mem_free(node->journal);
+    mem_free(node->replication);
+    mem_free(node->pause);
     mem_free(node->post);
     mem_free(node->pubsub);
     mem_free(node->tracking);

@@ -20,6 +20,10 @@ enum write_bar {
     BAR_LOG_FAULT = 1 << 0,
     BAR_SNAPSHOT_FAILED = 1 << 1,
     BAR_STOPPING = 1 << 2, /* The last snapshot would miss them. */
+    BAR_REPLICA = 1 << 3,
+    BAR_FEW_REPLICAS = 1 << 4,
+    BAR_STALE = 1 << 5,  /* A replica without a link, which may refuse reads too. */
+    BAR_PAUSED = 1 << 6, /* They wait instead; see pause.h. */
 };
 
 struct node {
@@ -41,6 +45,8 @@ struct node {
     struct scripts *scripts;
     struct journal *journal;
     struct saver *saver;
+    struct replication *replication;
+    struct pause *pause;
     struct post *post;
     struct pubsub *pubsub;
     struct tracking *tracking;

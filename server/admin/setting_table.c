@@ -4,6 +4,7 @@
 #include "server/messaging/events.h"
 #include "server/node.h"
 #include "server/persist/save_rules.h"
+#include "server/replication/replication.h"
 
 #define FIELD(member) .offset = offsetof(struct settings, member)
 #define INTEGER(member, from, to) .kind = SETTING_INTEGER, FIELD(member), .least = (from), .most = (to)
@@ -74,6 +75,27 @@ const struct setting setting_table[] = {
      .summary = "Whether writes are refused while snapshots fail and the log is off."},
     {"sanitize-dump-payload", CHOICE(sanitize_dump_payload, "no", "yes", "clients"), .initial = "yes",
      .summary = "Has no effect: what RESTORE and loading read is always checked in full."},
+
+    {"replicaof", "slaveof", WORDS(replicaof), .parse = replicaof_check, .initial = "",
+     .summary = "The host and port of a primary to follow from the start. The command REPLICAOF changes it."},
+    {"masterauth", "primaryauth", .kind = SETTING_TEXT, FIELD(masterauth), .initial = "",
+     .summary = "The password that a replica gives its primary."},
+    {"masteruser", "primaryuser", .kind = SETTING_TEXT, FIELD(masteruser), .initial = "",
+     .summary = "The user that a replica logs in as, if not the default one."},
+    {"replica-read-only", "slave-read-only", YES_OR_NO(replica_read_only), .initial = "yes",
+     .summary = "Whether a replica refuses its clients' writes."},
+    {"replica-serve-stale-data", "slave-serve-stale-data", YES_OR_NO(replica_serve_stale_data), .initial = "yes",
+     .summary = "Whether a replica serves reads while it has no link to its primary."},
+    {"repl-backlog-size", SIZE(repl_backlog_size, 1, INT64_MAX / 4), .initial = "10mb",
+     .summary = "How much of the stream is kept, so that a replica that was away needs no snapshot."},
+    {"repl-timeout", INTEGER(repl_timeout, 1, INT32_MAX), .initial = "60",
+     .summary = "Seconds of silence after which a primary or a replica drops their link."},
+    {"repl-ping-replica-period", "repl-ping-slave-period", INTEGER(repl_ping_replica_period, 1, INT32_MAX),
+     .initial = "10", .summary = "Seconds between a primary's pings to its replicas."},
+    {"min-replicas-to-write", "min-slaves-to-write", INTEGER(min_replicas_to_write, 0, INT32_MAX), .initial = "0",
+     .summary = "A primary refuses writes unless it has lately heard from this many replicas."},
+    {"min-replicas-max-lag", "min-slaves-max-lag", INTEGER(min_replicas_max_lag, 0, INT32_MAX), .initial = "10",
+     .summary = "The seconds that count as lately for min-replicas-to-write; 0 turns that off."},
 
     {"maxclients", INTEGER(maxclients, 1, UINT32_MAX), .initial = "10000",
      .summary = "Further connections get an error and are closed."},

@@ -45,6 +45,10 @@ struct settings {
     setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
     struct output_limit output_limits[LIMITED_CLIENT_CLASSES];
 
+    char *replicaof, *masterauth, *masteruser;
+    setting_number repl_backlog_size, repl_timeout, repl_ping_replica_period;
+    setting_number replica_read_only, replica_serve_stale_data, min_replicas_to_write, min_replicas_max_lag;
+
     setting_number maxmemory, maxmemory_policy, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     setting_number notify_keyspace_events, tracking_table_max_keys;
     setting_number busy_reply_threshold_ms, script_memory_limit;

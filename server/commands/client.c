@@ -79,9 +79,10 @@ static void append_flags(const struct client *client, struct buffer *text)
 {
     size_t size_before = text->size;
 
+    if (client->link_class != CLIENT_NORMAL) buffer_append_char(text, client->link_class == CLIENT_MASTER ? 'M' : 'S');
     if (client_is_subscriber(client)) buffer_append_char(text, 'P');
     if (counter_get(&client->view.queued_count) >= 0) buffer_append_char(text, 'x');
-    if (client->waiter) buffer_append_char(text, 'b');
+    if (client->waiter || client->is_waiting) buffer_append_char(text, 'b');
     if (counter_get(&client->view.redirect_id) >= 0) buffer_append_char(text, 't');
     if (counter_get(&client->view.is_redirect_broken)) buffer_append_char(text, 'R');
     if (counter_get(&client->view.tracks_prefixes)) buffer_append_char(text, 'B');

@@ -6,6 +6,7 @@
 #include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/persist/saver.h"
+#include "server/replication/replication.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
 
@@ -79,6 +80,7 @@ static void cmd_config_set(struct call *call)
         if (!setting->is_fixed) setting_store(setting, call->node->settings, call->argv[i + 1]);
     }
     saver_follow_settings(call->node->saver);
+    replication_follow_settings(call->node->replication);
     tracking_enforce_limit(call->worker);
     reply_ok(call);
 }

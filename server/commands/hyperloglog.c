@@ -5,6 +5,7 @@
 
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/node.h"
 #include "server/shard/gate.h"
 
 #define ERR_NOT_HLL "WRONGTYPE Key is not a valid HyperLogLog string value."
@@ -102,9 +103,10 @@ static void count_one(struct call *call, struct bytes key)
     int64_t estimate;
 
     if (!check_type(call, entry)) return;
-    if (!hll_cached_estimate(hll_of(entry), &estimate)) {
-        if (!check_intact(call, hll_estimate(hll_of(entry), &estimate))) return;
 
+    bool is_cached = hll_cached_estimate(hll_of(entry), &estimate);
+    if (!is_cached && !check_intact(call, hll_estimate(hll_of(entry), &estimate))) return;
+    if (!is_cached && (!call->node->is_passive || call->flags & CALL_REPLAYED)) {
         struct entry *edited = key_edit(call, key);
         hll_cache_estimate(key_patch_string(call, key, &edited, 0, HLL_HEADER_SIZE), estimate);
         call_changed(call, key, NOTIFY_STRING, NULL);

@@ -9,11 +9,13 @@
 #include "server/admin/report.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/front/pause.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/persist/capture.h"
 #include "server/persist/status.h"
+#include "server/replication/replication.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
@@ -44,7 +46,8 @@ static void report_server(struct report *report)
 static void report_clients(struct report *report)
 {
     const struct node *node = report->node;
-    int64_t blocked = 0, key_counts[WAITER_KINDS] = {0};
+    int64_t blocked = replication_waiting_clients(node->replication) + pause_detained_count(node);
+    int64_t key_counts[WAITER_KINDS] = {0};
 
     for (unsigned i = 0; i < node->map.shard_count; i++) {
         const struct waiters *waiters = &node->shards[i]->waiters;
@@ -95,7 +98,8 @@ static void report_memory(struct report *report)
     setting_format(setting_named(BYTES("maxmemory-policy")), report->node->settings, &report->text);
     buffer_printf(&report->text, "\r\nmem_fragmentation_ratio:%.2f\r\n", footprint_ratio(now.resident, now.used));
     report_number(report, "mem_fragmentation_bytes", now.resident - now.used);
-    report_number(report, "mem_not_counted_for_evict", capture_memory());
+    report_number(report, "mem_not_counted_for_evict",
+                  capture_memory() + replication_excess_memory(report->node->replication));
     report_text(report, "mem_allocator", now.allocator);
     report_number(report, "lazyfree_pending_objects", (int64_t)janitor_pending());
 }
@@ -124,6 +128,7 @@ static void report_stats(struct report *report)
     report_total(report, "total_net_input_bytes", STAT_INPUT_BYTES);
     report_total(report, "total_net_output_bytes", STAT_OUTPUT_BYTES);
     report_number(report, "rejected_connections", report->node->clients.rejected_count);
+    report_syncs(report);
     report_total(report, "expired_subkeys", STAT_EXPIRED_FIELDS);
     report_total(report, "expired_keys", STAT_EXPIRED_KEYS);
     report_total(report, "evicted_keys", STAT_EVICTED_KEYS);
@@ -132,12 +137,6 @@ static void report_stats(struct report *report)
     report_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
     report_messaging(report);
     report_total(report, "total_error_replies", STAT_ERRORS);
-}
-
-static void report_replication(struct report *report)
-{
-    report_text(report, "role", "master");
-    report_number(report, "connected_slaves", 0);
 }
 
 static void report_cpu(struct report *report)

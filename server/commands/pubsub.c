@@ -2,6 +2,7 @@
 #include "server/messaging/pubsub.h"
 #include "net/glob.h"
 #include "server/commands/reply.h"
+#include "server/replication/replication.h"
 #include "server/shard/admission.h"
 #include "server/worker.h"
 
@@ -26,6 +27,7 @@ static void unsubscribe(struct call *call, enum topic_kind kind)
 
 static void publish(struct call *call, enum topic_kind kind)
 {
+    replication_pass_on(call);
     reply_integer(call, pubsub_publish(call->node, &call->worker->batch_outbox, kind, call->argv[1], call->argv[2]));
 }
 

@@ -134,7 +134,7 @@ static void cmd_hello(struct call *call)
     reply_text(call, "mode");
     reply_text(call, call->node->is_clustered ? "cluster" : "standalone");
     reply_text(call, "role");
-    reply_text(call, "master");
+    reply_text(call, call->node->write_bars & BAR_REPLICA ? "replica" : "master");
     reply_text(call, "modules");
     reply_array(call, 0);
 }

@@ -30,7 +30,7 @@ void client_release(struct client *client)
 
 enum client_class client_class(const struct client *client)
 {
-    return client_is_subscriber(client) ? CLIENT_PUBSUB : CLIENT_NORMAL;
+    return client_is_subscriber(client) ? CLIENT_PUBSUB : client->link_class;
 }
 
 enum client_class client_class_named(struct bytes name)
@@ -61,7 +61,8 @@ static struct mail *wrap(enum delivery_kind kind, struct client *client, struct 
 {
     struct delivery *delivery = mem_alloc(sizeof *delivery);
 
-    *delivery = (struct delivery){{.to = client->worker, .deliver = deliver}, kind, client_retain(client), *output};
+    *delivery = (struct delivery){
+        {.to = client->worker, .deliver = deliver, .answers = client}, kind, client_retain(client), *output};
     *output = (struct output){0};
     return &delivery->mail;
 }
@@ -74,6 +75,7 @@ void client_wake(struct worker *from, struct client *client, struct output *repl
 void client_kill(struct client *client)
 {
     client->is_gone = true;
+    if (client->link_class == CLIENT_MASTER) shutdown(client->fd, SHUT_RDWR); /* No worker has its socket. */
     mail_post(wrap(DELIVER_KILL, client, &(struct output){0}));
 }
 

@@ -37,7 +37,10 @@ struct client {
 
     /* Any thread. */
     _Atomic size_t owners;
-    _Atomic bool is_gone; /* It has hung up or been killed, so nothing should be taken from a key for it. */
+    _Atomic bool is_gone;     /* It has hung up or been killed, so nothing should be taken from a key for it. */
+    _Atomic bool is_silenced; /* It gets no more replies, not even those under way. */
+    _Atomic bool is_waiting;  /* For replicas, or for a pause to end. Hanging up ends that. */
+    _Atomic enum client_class link_class; /* CLIENT_NORMAL, unless it is a replica or the primary. */
     struct client_view view;
 
     /* Under the registry's lock. */
@@ -51,6 +54,7 @@ struct client {
     unsigned call_flags; /* Given to each of its calls. */
     enum debug_mode debug_mode;
     enum reply_mode reply_mode;
+    struct replica_feed *feed;
     struct subscriptions *subscriptions;
     struct tracker *tracker; /* Its calls may read this on a shard. */
 

@@ -7,6 +7,7 @@
 #include "server/front/output_limit.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
+#include "server/replication/replication.h"
 #include "server/worker.h"
 
 /* Past this much unread input or unsent output, one side has to wait for the other. */
@@ -70,8 +71,9 @@ static bool has_state_on_shards(const struct connection *connection)
 /* Decides what a connection without a window does next. */
 static void proceed(struct connection *connection)
 {
-    if (connection->wire.is_broken) output_free(&connection->wire.output);
-    if (connection->wire.has_ended && (connection->is_blocked || !connection->input.may_hold_request))
+    if (connection->wire.is_broken || connection->client.is_silenced) output_free(&connection->wire.output);
+    if (connection->wire.has_ended &&
+        (connection->is_blocked || connection->client.is_waiting || !connection->input.may_hold_request))
         connection->is_finished = true;
     if (connection->is_finished ? has_state_on_shards(connection) : can_run_requests(connection))
         mark_ready(connection);
@@ -167,6 +169,7 @@ void connection_flush(struct connection *connection)
         connection->client.is_gone = true;
         pubsub_leave(&connection->client);
         tracking_stop(&connection->client);
+        if (connection->client.feed || connection->client.is_waiting) replication_forget(&connection->client);
     }
     wire_flush(wire);
     chain_remove(&worker_of(connection)->front.unflushed, &connection->unflushed_link);
@@ -260,7 +263,8 @@ static void on_arrival(struct mail *mail)
     wire_open(&connection->wire, mail->to->loop, connection->client.fd);
 }
 
-void connection_open(struct worker *worker, int fd, const struct endpoint *peer, const struct endpoint *local)
+static struct connection *create(struct worker *worker, int fd, const struct endpoint *peer,
+                                 const struct endpoint *local)
 {
     struct connection *connection = mem_zalloc_isolated(sizeof *connection);
     struct client *client = &connection->client;
@@ -276,6 +280,25 @@ void connection_open(struct worker *worker, int fd, const struct endpoint *peer,
         .version = RESP2,
     };
     counter_set(&client->view.last_active_unix_ms, client->created_unix_ms);
+    return connection;
+}
+
+void connection_open(struct worker *worker, int fd, const struct endpoint *peer, const struct endpoint *local)
+{
+    struct connection *connection = create(worker, fd, peer, local);
+
     connection->arrival = (struct mail){.to = worker, .deliver = on_arrival};
-    registry_add(&worker->node->clients, client, &connection->arrival);
+    registry_add(&worker->node->clients, &connection->client, &connection->arrival);
+}
+
+struct client *connection_list_primary(struct node *node, int fd)
+{
+    struct endpoint peer, local;
+
+    socket_describe(fd, &peer, &local);
+    struct connection *connection = create(node->workers[0], fd, &peer, &local);
+    connection->client.link_class = CLIENT_MASTER;
+    connection->is_finished = connection->wire.is_closing = true; /* So that the worker leaves it alone. */
+    registry_add(&node->clients, &connection->client, NULL);
+    return &connection->client;
 }

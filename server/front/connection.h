@@ -41,6 +41,9 @@ static inline struct connection *connection_of(struct client *client) { return (
 /* Registers an accepted socket and mails it to `worker`. Any thread. */
 void connection_open(struct worker *worker, int fd, const struct endpoint *peer, const struct endpoint *local);
 
+/* Registers the link to a primary, so that it can be listed and killed. The socket stays the caller's. Any thread. */
+struct client *connection_list_primary(struct node *node, int fd);
+
 /* Takes the connection off the ready list and fills a window. Returns how many requests that took. */
 size_t connection_serve(struct connection *connection);
 

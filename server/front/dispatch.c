@@ -6,6 +6,7 @@
 #include "server/commands/reply.h"
 #include "server/debugger/session.h"
 #include "server/front/connection.h"
+#include "server/front/pause.h"
 #include "server/messaging/audience.h"
 #include "server/messaging/tracking.h"
 #include "server/shard/admission.h"
@@ -94,8 +95,7 @@ static inline const char *refusal(const struct connection *connection, const str
 
     if (connection->transaction.is_open && (command->flags & CMD_NO_MULTI || is_to_be_debugged(connection, command)))
         return "ERR Command not allowed inside a transaction";
-    if (UNLIKELY(node->is_loading) && !(command->flags & CMD_LOADING))
-        return "LOADING Redis is loading the dataset in memory";
+    if (UNLIKELY(node->is_loading) && !(command->flags & CMD_LOADING)) return ERR_LOADING;
     const char *unserved = dispatch_slot_refusal(node, route.slot);
     if (UNLIKELY(unserved) && route.scope != SCOPE_SHARD) return unserved;
     if (UNLIKELY(node->busy_shards)) return busy_refusal(node, command, route);
@@ -182,6 +182,13 @@ static inline bool dispatch(struct connection *connection, struct request reques
         return true;
     }
     connection->last_command = command;
+    if (UNLIKELY(connection->client.worker->node->write_bars & (BAR_PAUSED | BAR_STALE))) {
+        if (pause_is_on(connection->client.worker->node) && pause_detains(connection, command)) return false;
+        if (admission_is_too_stale(connection->client.worker->node) && !(command->flags & CMD_STALE)) {
+            refuse(connection, &request, ERR_MASTER_DOWN);
+            return true;
+        }
+    }
     bool is_in_one_slot = request_route(connection->client.worker->node, &request, &route);
     const char *error = is_in_one_slot ? refusal(connection, command, route) : ERR_CROSSSLOT;
 

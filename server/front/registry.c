@@ -11,7 +11,7 @@ void registry_add(struct registry *registry, struct client *client, struct mail 
     client->id = ++registry->last_id;
     chain_append(&registry->clients, &client->registered);
     registry->count++;
-    mail_post(arrival);
+    if (arrival) mail_post(arrival);
     pthread_mutex_unlock(&registry->lock);
 }
 

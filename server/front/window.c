@@ -53,8 +53,9 @@ static void on_batch_back(struct mail *mail)
 
 static void start_batch(struct connection *connection, struct batch *batch)
 {
-    *batch = (struct batch){.mail = {.to = connection->client.worker, .deliver = on_batch_back},
-                            .client = &connection->client};
+    *batch = (struct batch){
+        .mail = {.to = connection->client.worker, .deliver = on_batch_back, .answers = &connection->client},
+        .client = &connection->client};
     connection->window.pending++;
 }
 

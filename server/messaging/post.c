@@ -109,8 +109,10 @@ void post_replies(struct mail_list *outbox, struct batch *batch)
     struct sack *sack = last_sack(outbox);
 
     if (UNLIKELY(sack) && batch->client && !sack->replies &&
-        sack->node->post->bytes_under_way + sack->copied_bytes > CONGESTION_BYTES)
+        sack->node->post->bytes_under_way + sack->copied_bytes > CONGESTION_BYTES) {
         sack->replies = &batch->mail;
-    else
+        sack->mail.answers = batch->client;
+    } else {
         mail_list_append(outbox, &batch->mail);
+    }
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,6 +27,15 @@ int file_create(const char *path)
     /* A file that is there already would keep its permissions. */
     if (unlink(path) && errno != ENOENT) return -1;
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+int file_create_unnamed(void)
+{
+    char name[] = "temp-XXXXXX";
+    int fd = mkostemp(name, O_CLOEXEC);
+
+    if (fd >= 0) unlink(name);
+    return fd;
 }
 
 bool file_write(int fd, struct bytes *bytes)
@@ -65,17 +75,22 @@ bool file_replace(const char *directory, const char *temporary, const char *name
     return close_with(fd, fd >= 0 && file_write(fd, &content) && !fsync(fd)) && file_rename(directory, temporary, name);
 }
 
+bool file_map_open(int fd, struct bytes *content)
+{
+    struct stat status;
+
+    if (fstat(fd, &status)) return false;
+    *content = (struct bytes){"", (size_t)status.st_size};
+    if (!content->size) return true;
+    content->data = mmap(NULL, content->size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (content->data != MAP_FAILED) madvise((void *)content->data, content->size, MADV_SEQUENTIAL);
+    return content->data != MAP_FAILED;
+}
+
 bool file_map(const char *path, struct bytes *content)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status)) return close_with(fd, false);
-    *content = (struct bytes){"", (size_t)status.st_size};
-    if (!content->size) return close_with(fd, true);
-    content->data = mmap(NULL, content->size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (content->data != MAP_FAILED) madvise((void *)content->data, content->size, MADV_SEQUENTIAL);
-    return close_with(fd, content->data != MAP_FAILED);
+    return close_with(fd, fd >= 0 && file_map_open(fd, content));
 }
 
 void file_unmap(struct bytes content)

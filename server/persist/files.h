@@ -17,6 +17,9 @@ PRINTF_LIKE(1) struct path path_of(const char *format, ...);
 /* Creates or empties a file that only its owner may read. */
 int file_create(const char *path);
 
+/* A file to write and read back, which goes when it is closed. */
+int file_create_unnamed(void);
+
 /* Takes what has been written off the front of `bytes`, also when it fails. */
 bool file_write(int fd, struct bytes *bytes);
 
@@ -30,6 +33,7 @@ bool file_rename(const char *directory, const char *from, const char *to);
 bool file_replace(const char *directory, const char *temporary, const char *name, struct bytes content);
 
 bool file_map(const char *path, struct bytes *content);
+bool file_map_open(int fd, struct bytes *content);
 void file_unmap(struct bytes content);
 
 /* Reserves a name for this process until it ends, whether or not such a file exists. EBUSY if another has it. */

@@ -6,16 +6,18 @@
 #include "net/memory.h"
 #include "net/resp_parser.h"
 #include "net/thread.h"
+#include "server/front/client.h"
 #include "server/node.h"
 #include "server/persist/files.h"
 #include "server/persist/log_space.h"
+#include "server/replication/replication.h"
 
 enum { BUFFER_KEPT_MAX = 1 << 20 };
 
 /* Mail that waits for a position to be committed. */
 struct hold {
     struct link link;
-    int64_t position;
+    int64_t position, offset;
     struct mail_list mail;
 };
 
@@ -83,15 +85,17 @@ static bool syncs_always(const struct journal *journal)
 
 void journal_commit(struct journal *journal)
 {
-    int64_t committed = MIN(syncs_always(journal) ? journal->synced : journal->written, journal->replicated);
-    bool holds_writes = syncs_always(journal) || journal->replicated != NO_REPLICA_AWAITED || journal->faults;
+    int64_t committed = syncs_always(journal) ? journal->synced : journal->written;
+    /* With a tap, writes always come this way, so that none slips past when a replica begins to be awaited. */
+    bool holds_writes =
+        syncs_always(journal) || journal->is_tapped || journal->replicated != NO_REPLICA_AWAITED || journal->faults;
     struct mail_list released = {0};
 
     node_set_bar(journal->node, BAR_LOG_FAULT, journal->faults);
     if (holds_writes != journal->holds_writes) journal->holds_writes = holds_writes;
     CHAIN_FOR_EACH(link, &journal->holds) {
         struct hold *hold = CONTAINER_OF(link, struct hold, link);
-        if (hold->position > committed) break;
+        if (hold->position > committed || hold->offset > journal->replicated) break;
         mail_list_take(&released, &hold->mail);
         chain_remove(&journal->holds, link);
         mem_free(hold);
@@ -106,14 +110,17 @@ static bool has_anything(const struct journal_round *round)
 }
 
 /* Runs without the lock. Returns an errno, or 0. */
-static int write_out(struct journal_round *round, int fd)
+static int write_out(const struct journal *journal, struct journal_round *round)
 {
     struct bytes rest = bytes_slice(buffer_bytes(&round->commands), round->written_size, round->commands.size);
-    int error = fd == NO_FILE || file_write(fd, &rest) ? 0 : errno;
+    int error = journal->fd == NO_FILE || file_write(journal->fd, &rest) ? 0 : errno;
 
     round->written_size = round->commands.size - rest.size;
-    if (!error) mail_post_all(&round->mail.after_write);
-    return error;
+    if (error) return error;
+    if (journal->is_tapped && round->commands.size)
+        round->end_offset = replication_take_writes(journal->node->replication, buffer_bytes(&round->commands));
+    mail_post_all(&round->mail.after_write);
+    return 0;
 }
 
 static void finish_round(struct journal *journal, struct journal_round *round)
@@ -123,6 +130,7 @@ static void finish_round(struct journal *journal, struct journal_round *round)
 
     journal->written += size;
     journal->file_size += size;
+    if (journal->is_tapped && size) journal->streamed = round->end_offset;
     if (journal->fd == NO_FILE)
         journal->synced = journal->written;
     else if (wakes_syncer)
@@ -130,6 +138,7 @@ static void finish_round(struct journal *journal, struct journal_round *round)
     if (round->mail.after_commit.first) {
         struct hold *hold = mem_zalloc(sizeof *hold);
         hold->position = journal->written;
+        hold->offset = journal->streamed;
         mail_list_take(&hold->mail, &round->mail.after_commit);
         chain_append(&journal->holds, &hold->link);
     }
@@ -154,7 +163,7 @@ static bool write_round(struct journal *journal)
     if (!has_anything(round)) SWAP(*round, journal->pending);
     journal->is_writing = true;
     pthread_mutex_unlock(&journal->lock);
-    int error = write_out(round, journal->fd);
+    int error = write_out(journal, round);
     pthread_mutex_lock(&journal->lock);
     journal->is_writing = false;
 
@@ -250,7 +259,7 @@ bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *posi
     if (may_switch) {
         journal->retired_fd = journal->fd;
         journal->fd = fd;
-        journal->node->records_effects = fd != NO_FILE;
+        journal->node->records_effects = fd != NO_FILE || journal->is_tapped;
         write_through(journal, INT64_MAX); /* Without a file, what could not be written is let go. */
         clear_faults(journal, fd == NO_FILE ? UINT_MAX : JOURNAL_WRITE_FAILED | JOURNAL_ISOLATED);
         journal->file_size = size;
@@ -260,6 +269,78 @@ bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *posi
     *position = journal->appended;
     pthread_mutex_unlock(&journal->lock);
     return may_switch;
+}
+
+static void set_tap(struct journal *journal, bool is_tapped, int64_t offset)
+{
+    if (journal->is_tapped != is_tapped) journal->streamed = offset;
+    journal->is_tapped = is_tapped;
+    journal->node->records_effects = journal->fd != NO_FILE || is_tapped;
+    journal_commit(journal);
+}
+
+bool journal_tap(struct journal *journal, int64_t offset)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool is_written = write_through(journal, INT64_MAX);
+    if (is_written) {
+        journal->database = -1;
+        set_tap(journal, true, offset);
+    }
+    pthread_mutex_unlock(&journal->lock);
+    return is_written;
+}
+
+static void disown(const struct mail_list *list)
+{
+    for (const struct mail *mail = list->first; mail; mail = mail->next) {
+        if (!mail->answers) continue;
+        mail->answers->is_silenced = true;
+        client_kill(mail->answers);
+    }
+}
+
+bool journal_untap(struct journal *journal, int *database)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool is_written = write_through(journal, INT64_MAX);
+    disown(&journal->under_way.mail.after_commit);
+    disown(&journal->pending.mail.after_commit);
+    CHAIN_FOR_EACH(link, &journal->holds) {
+        struct hold *hold = CONTAINER_OF(link, struct hold, link);
+        if (hold->offset > journal->replicated) disown(&hold->mail);
+    }
+    *database = MAX(journal->database, 0);
+    journal->replicated = NO_REPLICA_AWAITED;
+    set_tap(journal, false, 0);
+    pthread_mutex_unlock(&journal->lock);
+    return is_written;
+}
+
+void journal_note_replicated(struct journal *journal, int64_t offset)
+{
+    pthread_mutex_lock(&journal->lock);
+    if (journal->replicated != offset) {
+        journal->replicated = offset;
+        journal_commit(journal);
+    }
+    pthread_mutex_unlock(&journal->lock);
+}
+
+struct journal_progress journal_progress(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct journal_progress progress = {journal->written, journal->synced, journal->streamed};
+    pthread_mutex_unlock(&journal->lock);
+    return progress;
+}
+
+void journal_ask_sync(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    journal->wanted_synced = MAX(journal->wanted_synced, journal->written);
+    pthread_cond_signal(&journal->needs_syncer);
+    pthread_mutex_unlock(&journal->lock);
 }
 
 void journal_review(struct journal *journal)

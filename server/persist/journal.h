@@ -3,7 +3,8 @@
  * A worker appends its effects before it lets go of a shard, which fixes their order, and queues its mail behind
  * them. Once a turn, whoever finds nobody writing writes for all, and then posts the mail. Mail that tells of a write
  * may have to wait longer, until the write is committed: synced under `appendfsync always`, and known to replicas.
- * A position counts the bytes appended since the server started.
+ * A position counts the bytes appended since the server started. An offset is a place in the replicas' stream, which
+ * has more in it than changes.
  *
  * Thread:    any, through these functions, which take the lock themselves.
  * Invariant: synced <= written <= appended. */
@@ -34,6 +35,7 @@ struct outbox {
 struct journal_round {
     struct buffer commands;
     size_t written_size;
+    int64_t end_offset;
     struct outbox mail;
 };
 
@@ -44,6 +46,7 @@ struct journal {
     _Atomic int error;
     _Atomic bool holds_writes;                 /* Whether committing takes more than writing. */
     _Atomic int fd;                            /* Changes with every shard in hand. */
+    bool is_tapped;                            /* Likewise. Whether replication gets what is written. */
     uint64_t unwritten_slots[SLOT_COUNT / 64]; /* While isolated. */
 
     _Alignas(CACHE_LINE) _Atomic bool has_backlog;
@@ -53,10 +56,11 @@ struct journal {
     bool is_writing;
     int database; /* Selected at the end of the stream, or -1. */
     struct chain holds;
-    int64_t appended, written, synced, replicated;
-    int64_t wanted_synced;  /* Somebody waits for this position, whatever `appendfsync` says. */
-    int64_t doubtful_until; /* What a failed sync may have lost. */
-    int retired_fd;         /* The file before this one, until the syncer has closed it. */
+    int64_t appended, written, synced;
+    int64_t streamed, replicated; /* Offsets: of `written`, and of what the awaited replicas have. */
+    int64_t wanted_synced;        /* Somebody waits for this position, whatever `appendfsync` says. */
+    int64_t doubtful_until;       /* What a failed sync may have lost. */
+    int retired_fd;               /* The file before this one, until the syncer has closed it. */
     _Atomic int64_t file_size;
 
     /* See log_space.h. */
@@ -77,6 +81,24 @@ bool journal_write(struct journal *journal);
  * file; the file before is synced and closed in the background. It fails if that one cannot be completed. */
 bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position);
 void journal_isolate(struct journal *journal);
+
+/* These two need every shard in hand too, and first write what is pending; they return false if that fails. After the
+ * first, changes go to the replicas' stream, which is at `offset`, and name their database anew. The second ends that,
+ * gives the database that is selected, and closes the clients whose replies still wait for replicas. */
+bool journal_tap(struct journal *journal, int64_t offset);
+bool journal_untap(struct journal *journal, int *database);
+
+/* Takes an offset, a negative one to hold all writes, or NO_REPLICA_AWAITED. */
+void journal_note_replicated(struct journal *journal, int64_t offset);
+
+struct journal_progress {
+    int64_t written, synced, streamed;
+};
+
+struct journal_progress journal_progress(struct journal *journal);
+
+/* Has what is written synced soon, whatever `appendfsync` says. */
+void journal_ask_sync(struct journal *journal);
 
 /* Follows a change of `appendfsync`. */
 void journal_review(struct journal *journal);

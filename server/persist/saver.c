@@ -176,7 +176,7 @@ static void open_for_clients(struct call *call, UNUSED void *context)
     stats_reset(node);
     node->saver->saved_changes = change_count(node);
     node->is_loading = false;
-    expiry_resume(call);
+    expiry_review(call);
 }
 
 static void *log_progress(void *argument)

@@ -10,6 +10,7 @@
 #include "server/node.h"
 #include "server/persist/journal.h"
 #include "server/persist/saver.h"
+#include "server/replication/replication.h"
 #include "server/shard/errand.h"
 
 enum { SYNC_EVERY_US = 1000 * 1000, RETRY_EVERY_US = 100 * 1000 };
@@ -103,6 +104,7 @@ static void *run(void *argument)
         else
             sync_current(journal);
         journal_commit(journal);
+        replication_note_sync(journal->node->replication);
     }
     return NULL;
 }

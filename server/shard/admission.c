@@ -12,7 +12,7 @@ static bool lacks_memory(const struct call *call)
     if (call->flags & (CALL_HAS_MEMORY | CALL_LACKS_MEMORY)) return call->flags & CALL_LACKS_MEMORY;
     /* The debugger's scratch node has nothing to evict, and keeps nothing. */
     if (call->shard && call->shard->fetch_missing) return false;
-    return eviction_has_failed(call->node);
+    return !(call->node->write_bars & BAR_REPLICA) && eviction_has_failed(call->node);
 }
 
 static const char *log_error(int error)
@@ -27,6 +27,9 @@ static const char *judge_write(const struct node *node)
 {
     unsigned bars = node->write_bars;
 
+    if (bars & BAR_REPLICA && node->settings->replica_read_only)
+        return "READONLY You can't write against a read only replica.";
+    if (bars & BAR_FEW_REPLICAS) return "NOREPLICAS Not enough good replicas to write.";
     if (bars & BAR_LOG_FAULT) return log_error(node->journal->error);
     if (bars & BAR_SNAPSHOT_FAILED)
         return "MISCONF slotd is configured to save RDB snapshots, but it's currently unable to persist to disk. "
@@ -64,6 +67,11 @@ const char *admission_judge(const struct call *call, unsigned command_flags)
 
     const char *error = command_flags & CMD_WRITE && !(call->flags & CALL_UNBARRED) ? judge_write(call->node) : NULL;
     if (error) return error;
+    if (command_flags & (CMD_READONLY | CMD_WRITE) && call->node->write_bars & BAR_STALE) {
+        /* The command may have been on its way when a primary's snapshot began to load. */
+        if (call->node->is_loading) return ERR_LOADING;
+        if (admission_is_too_stale(call->node)) return ERR_MASTER_DOWN;
+    }
     if (command_flags & CMD_READONLY && call->shard && may_see_unwritten(call))
         return log_error(call->node->journal->error);
     return command_flags & CMD_DENYOOM && lacks_memory(call) ? ERR_OOM : NULL;

@@ -12,6 +12,14 @@ static inline bool admission_is_limited(const struct node *node)
     return UNLIKELY(node->settings->maxmemory || node->write_bars);
 }
 
+#define ERR_LOADING "LOADING Redis is loading the dataset in memory"
+#define ERR_MASTER_DOWN "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
+
+static inline bool admission_is_too_stale(const struct node *node)
+{
+    return node->write_bars & BAR_STALE && !node->settings->replica_serve_stale_data;
+}
+
 const char *admission_judge(const struct call *call, unsigned command_flags);
 
 /* The error for work with these command flags, or NULL if it may run. What is replayed always may. */

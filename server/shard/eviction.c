@@ -7,6 +7,7 @@
 #include "net/memory.h"
 #include "server/node.h"
 #include "server/persist/capture.h"
+#include "server/replication/replication.h"
 #include "server/shard/execute.h"
 #include "server/shard/expiry.h"
 #include "server/shard/janitor.h"
@@ -28,7 +29,8 @@ static const double BID_TOLERANCE = 0.33;
 /* Bytes over the limit, not counting those that are about to be freed or written to a snapshot. */
 static int64_t excess_of(const struct node *node)
 {
-    int64_t limit = node->settings->maxmemory, exempt = janitor_pending_bytes() + capture_memory();
+    int64_t limit = node->settings->maxmemory,
+            exempt = janitor_pending_bytes() + capture_memory() + replication_excess_memory(node->replication);
     return limit ? MAX((int64_t)mem_used() - exempt, 0) - limit : 0;
 }
 

@@ -63,6 +63,9 @@ struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t 
     if (LIKELY(!key_is_due && !(class->next_deadline && call_is_past(call, class->next_deadline(entry_object(entry))))))
         return entry;
 
+    if (UNLIKELY(call->node->is_passive) && !(call->command && call->command->flags & CMD_WRITE))
+        return key_is_due ? NULL : entry;
+
     struct call own = own_call(call);
     if (!key_is_due) return expire_parts(&own, entry, part_limit);
     drop_key(&own, entry, NOTIFY_EXPIRED, "expired", STAT_EXPIRED_KEYS);
@@ -115,9 +118,9 @@ void expiry_run_slice(struct call *call)
     }
 }
 
-void expiry_resume(const struct call *call)
+void expiry_review(const struct call *call)
 {
-    call->node->is_passive = false;
+    call->node->is_passive = call->node->is_loading || call->node->write_bars & (BAR_REPLICA | BAR_PAUSED);
     for (unsigned i = 0; i < call->node->map.shard_count; i++) {
         struct shard *shard = call->node->shards[i];
         shard->expiry_due_unix_ms = shard->eviction.due_unix_ms = call->now_unix_ms;

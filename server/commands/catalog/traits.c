@@ -70,10 +70,11 @@ static const struct {
     {"request_policy:all_shards",
      "dbsize flushall flushdb function|delete function|flush function|kill function|load function|restore "
      "function|stats info keys memory|doctor memory|malloc-stats memory|purge memory|stats ping randomkey "
-     "script|exists script|kill"},
+     "script|exists script|kill wait waitaof"},
     {"request_policy:multi_shard", "del exists mget mset msetex touch unlink"},
     {"request_policy:special", "scan"},
     {"response_policy:agg_logical_and", "script|exists"},
+    {"response_policy:agg_min", "wait waitaof"},
     {"response_policy:agg_sum", "dbsize del exists touch unlink"},
     {"response_policy:all_succeeded",
      "client|setinfo client|setname config|resetstat config|rewrite config|set flushall flushdb function|delete "

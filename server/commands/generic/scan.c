@@ -118,8 +118,10 @@ static void cmd_keys(struct call *call)
 
 static void cmd_randomkey(struct call *call)
 {
-    /* Each round finds a key or deletes an expired one. */
-    for (int64_t count; (count = node_key_count(call));) {
+    enum { PASSIVE_ROUNDS_MAX = 100 };
+
+    /* Each round finds a key or deletes an expired one. A passive node cannot, so in the end it names such a key. */
+    for (int64_t count, round = 0; (count = node_key_count(call)); round++) {
         unsigned shard = 0;
         for (int64_t skip = (int64_t)random_below((uint64_t)count); skip >= shard_key_count(call, shard); shard++)
             skip -= shard_key_count(call, shard);
@@ -127,7 +129,8 @@ static void cmd_randomkey(struct call *call)
 
         struct entry *entry = keyspace_random(&call->database->keyspace);
         call->slot = keyspace_slot_of(&call->database->keyspace, entry_key(entry));
-        if (entry->has_timer && !(entry = expiry_apply(call, entry, SIZE_MAX))) continue;
+        bool takes_any = call->node->is_passive && round == PASSIVE_ROUNDS_MAX;
+        if (entry->has_timer && !takes_any && !(entry = expiry_apply(call, entry, SIZE_MAX))) continue;
         reply_bulk(call, entry_key(entry));
         return;
     }

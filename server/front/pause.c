@@ -1,0 +1,177 @@
+#include "server/front/pause.h"
+
+#include "net/clock.h"
+#include "net/memory.h"
+#include "server/front/connection.h"
+#include "server/replication/replication.h"
+#include "server/shard/expiry.h"
+#include "server/worker.h"
+
+struct pause {
+    pthread_mutex_t lock;
+    struct pause_terms terms[PAUSE_PURPOSES]; /* Zeroed for a purpose that has none. */
+    struct chain detained;
+    _Atomic int64_t detained_count;
+    int sweeps_under_way;
+};
+
+struct detainee {
+    struct link link;
+    struct client *client;
+};
+
+/* A job from each worker in turn, and so behind all that the worker had let through; then mail, behind the log. */
+struct sweep {
+    struct mail mail;
+    struct job job;
+    struct node *node;
+    struct client *client;
+};
+
+struct pause *pause_create(void)
+{
+    struct pause *pause = mem_zalloc_isolated(sizeof *pause);
+
+    pthread_mutex_init(&pause->lock, NULL);
+    return pause;
+}
+
+static void finish_sweep(struct mail *mail)
+{
+    struct sweep *sweep = CONTAINER_OF(mail, struct sweep, mail);
+    struct pause *pause = sweep->node->pause;
+
+    pthread_mutex_lock(&pause->lock);
+    pause->sweeps_under_way--;
+    pthread_mutex_unlock(&pause->lock);
+    replication_note_change(sweep->node->replication);
+    if (sweep->client) {
+        client_resume(sweep->client, BYTES("+OK\r\n"));
+        client_release(sweep->client);
+    }
+    mem_free(sweep);
+}
+
+static void submit_sweep(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct sweep, mail)->job); }
+
+static void run_sweep(struct job *job, struct call *call)
+{
+    struct sweep *sweep = CONTAINER_OF(job, struct sweep, job);
+    unsigned next = call->worker->index + 1;
+
+    expiry_review(call);
+    sweep->mail = next < call->node->worker_count
+                      ? (struct mail){.to = call->node->workers[next], .deliver = submit_sweep}
+                      : (struct mail){.to = call->worker, .deliver = finish_sweep};
+    worker_send(call->worker, &sweep->mail);
+}
+
+static void start_sweep(struct node *node, struct client *client)
+{
+    struct sweep *sweep = mem_alloc(sizeof *sweep);
+
+    *sweep = (struct sweep){{.to = node->workers[0], .deliver = submit_sweep},
+                            {.run = run_sweep},
+                            node,
+                            client ? client_retain(client) : NULL};
+    node->pause->sweeps_under_way++;
+    mail_post(&sweep->mail);
+}
+
+void pause_begin(struct node *node, enum pause_purpose purpose, struct pause_terms terms, struct client *client)
+{
+    struct pause *pause = node->pause;
+    struct pause_terms *current = &pause->terms[purpose];
+
+    pthread_mutex_lock(&pause->lock);
+    bool is_news = terms.until_us > current->until_us || terms.stops_reads > current->stops_reads;
+    *current = (struct pause_terms){MAX(current->until_us, terms.until_us), current->stops_reads || terms.stops_reads};
+    node_set_bar(node, BAR_PAUSED, true);
+    if (is_news || client) start_sweep(node, client);
+    pthread_mutex_unlock(&pause->lock);
+    if (terms.until_us != PAUSE_ENDLESS) replication_keep_time(node->replication);
+}
+
+/* Clients that another purpose still stops come back here. */
+static void end(struct node *node, enum pause_purpose purpose)
+{
+    struct pause *pause = node->pause;
+    bool is_on = false;
+
+    if (!pause->terms[purpose].until_us) return;
+    pause->terms[purpose] = (struct pause_terms){0};
+    for (int i = 0; i < PAUSE_PURPOSES; i++) is_on |= pause->terms[i].until_us != 0;
+    node_set_bar(node, BAR_PAUSED, is_on);
+    if (!is_on) start_sweep(node, NULL);
+    CHAIN_FOR_EACH(link, &pause->detained) {
+        struct detainee *detainee = CONTAINER_OF(link, struct detainee, link);
+        detainee->client->is_waiting = false;
+        client_resume(detainee->client, BYTES(""));
+        client_release(detainee->client);
+        mem_free(detainee);
+    }
+    pause->detained = (struct chain){0};
+    pause->detained_count = 0;
+}
+
+void pause_end(struct node *node, enum pause_purpose purpose)
+{
+    pthread_mutex_lock(&node->pause->lock);
+    end(node, purpose);
+    pthread_mutex_unlock(&node->pause->lock);
+}
+
+bool pause_is_settled(struct node *node)
+{
+    pthread_mutex_lock(&node->pause->lock);
+    bool is_settled = pause_is_on(node) && !node->pause->sweeps_under_way;
+    pthread_mutex_unlock(&node->pause->lock);
+    return is_settled;
+}
+
+int64_t pause_keep_time(struct node *node)
+{
+    struct pause *pause = node->pause;
+    int64_t due_us = PAUSE_ENDLESS;
+
+    pthread_mutex_lock(&pause->lock);
+    for (int i = 0; i < PAUSE_PURPOSES; i++) {
+        if (pause->terms[i].until_us <= clock_steady_us())
+            end(node, (enum pause_purpose)i);
+        else
+            due_us = MIN(due_us, pause->terms[i].until_us);
+    }
+    pthread_mutex_unlock(&pause->lock);
+    return due_us;
+}
+
+static bool may_change_stream(const struct connection *connection, const struct command *command)
+{
+    if (!strcmp(command->name, "exec")) return connection->transaction.command_flags & (CMD_WRITE | CMD_MAY_PUBLISH);
+    return command->flags & (CMD_WRITE | CMD_MAY_PUBLISH) && !(command->flags & CMD_READONLY);
+}
+
+bool pause_detains(struct connection *connection, const struct command *command)
+{
+    struct client *client = &connection->client;
+    struct node *node = client->worker->node;
+    struct pause *pause = node->pause;
+    bool may_change = may_change_stream(connection, command), must_wait = false;
+
+    if (client->link_class == CLIENT_REPLICA) return false;
+    pthread_mutex_lock(&pause->lock);
+    for (int i = 0; i < PAUSE_PURPOSES; i++)
+        must_wait |= pause->terms[i].stops_reads || (may_change && pause->terms[i].until_us);
+    if (must_wait) {
+        struct detainee *detainee = mem_alloc(sizeof *detainee);
+        detainee->client = client_retain(client);
+        chain_append(&pause->detained, &detainee->link);
+        client->is_waiting = true;
+        pause->detained_count++;
+        client_suspend(client);
+    }
+    pthread_mutex_unlock(&pause->lock);
+    return must_wait;
+}
+
+int64_t pause_detained_count(const struct node *node) { return node->pause->detained_count; }
