@@ -1,0 +1,1 @@
+"""Data goes between slotd, Redis and Valkey unchanged, as DUMP payloads and as RDB files."""
