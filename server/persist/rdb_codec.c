@@ -38,7 +38,7 @@ bool rdb_open_payload(struct bytes payload, struct bytes *content, unsigned *ver
            (!checksum || checksum == rdb_checksum(0, bytes_slice(payload, 0, content->size + VERSION_SIZE)));
 }
 
-bool rdb_read_length(struct bytes *input, uint64_t *length)
+bool rdb_read_any_length(struct bytes *input, uint64_t *length)
 {
     struct bytes rest;
     uint8_t first;

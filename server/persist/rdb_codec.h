@@ -173,7 +173,14 @@ static inline bool rdb_read_byte(struct bytes *input, uint8_t *byte)
     return true;
 }
 
-bool rdb_read_length(struct bytes *input, uint64_t *length);
+bool rdb_read_any_length(struct bytes *input, uint64_t *length);
+
+static inline bool rdb_read_length(struct bytes *input, uint64_t *length)
+{
+    if (UNLIKELY(!input->size || (uint8_t)input->data[0] >= RDB_FORM_14_BITS))
+        return rdb_read_any_length(input, length);
+    return rdb_read_fixed(input, 1, length);
+}
 
 /* Whether the string that comes next is stored as an integer or compressed. */
 static inline bool rdb_string_is_encoded(struct bytes input)

@@ -109,8 +109,9 @@ static inline void *table_find(const struct table *table, uint64_t hash, struct 
     return NULL;
 }
 
-/* To overlap the cache misses of many lookups: table_prefetch for each, then prefetch each table_guess. */
-static inline void table_prefetch(const struct table *table, uint64_t hash)
+/* To overlap the cache misses of many lookups: table_prefetch for each, then prefetch each table_guess.
+ * Always inlined, because gcc sees no effect in a function that only prefetches, and drops the call. */
+__attribute__((always_inline)) static inline void table_prefetch(const struct table *table, uint64_t hash)
 {
     const struct table *segment = table_segment(table, hash);
     if (!segment->cells) return;
