@@ -267,7 +267,9 @@ struct replication *replication_create(struct node *node)
     struct replication *replication = mem_zalloc_isolated(sizeof *replication);
 
     replication->node = node;
-    replication->is_leading = replication->may_feed = replication->stream.is_own = true;
+    replication->is_leading = true;
+    replication->may_feed = true;
+    replication->stream.is_own = true;
     mutex_init_spinning(&replication->lock);
     mutex_init_spinning(&replication->stream.lock);
     sem_init(&replication->between_batches, 0, 1);
