@@ -11,12 +11,13 @@ LIBRARY = "#!lua name=greetings\nredis.register_function('greet', function() ret
 DOCUMENT = b'{"name":"Zo\xc3\xab","tags":["a\\n",1,2.5,null,true],"nested":{"empty":[]}}'
 
 # On both sides of each width that a length or an integer can have.
-INTEGERS = [sign * (1 << bits) + step for bits in (0, 7, 12, 15, 23, 31, 62) for sign in (1, -1) for step in (-1, 0)]
+INTEGERS: list[Word] = [sign * (1 << bits) + step
+                        for bits in (0, 7, 12, 15, 23, 31, 62) for sign in (1, -1) for step in (-1, 0)]
 NOISE = random.Random(1).randbytes(20_000)
 SHORT_WORDS: list[Word] = [*INTEGERS, -(1 << 63), 1 << 63, "", "007", "-0", "1.5", b"\0\xff", "x" * 63, "y" * 64]
 LONG_WORDS: list[Word] = [*(NOISE[:size] for size in (126, 255, 4095, 4096, 16383, 16384)), "compressible" * 2000]
 MANY_WORDS: list[Word] = [f"word:{i}" for i in range(700)]
-SCORES = [0, -1, 0.1, 1e300, 5e-324, 1 << 31, 1 << 53, "inf", "-inf"]
+SCORES: list[Word] = [0, -1, 0.1, 1e300, 5e-324, 1 << 31, 1 << 53, "inf", "-inf"]
 
 
 def collections() -> Commands:
@@ -37,7 +38,8 @@ def collections() -> Commands:
 
 def streams() -> Commands:
     for i in range(1, 251):
-        yield "XADD", "stream", f"{i // 3}-{i * 7 % 3 + 1}", *(["n", i] if i % 5 else ["other", "", "fields", i])
+        fields: list[Word] = ["n", i] if i % 5 else ["other", "", "fields", i]
+        yield "XADD", "stream", f"{i // 3}-{i % 3 + 1}", *fields
     yield "XDEL", "stream", "0-2", "5-1", "40-2"
     for group in "busy", "idle", "":
         yield "XGROUP", "CREATE", "stream", group, 0

@@ -142,7 +142,7 @@ def test_restore_takes_its_options_as_redis_does(start_slotd, start_redis):
         [0, value, "FREQ", 256], [0, value, "FREQ", 1, "IDLETIME", 1], [1, value, "ABSTTL", "REPLACE"],
         [FUTURE_MS, value, "ABSTTL", "FREQ", 100], [0, value, "REPLACE", "IDLETIME", 5]]]
     checks = [["PEXPIRETIME", "key"], ["OBJECT", "FREQ", "key"]]
-    settings = {"cluster-enabled": "no", "maxmemory-policy": "allkeys-lfu", "lfu-decay-time": 0}
+    settings = {"cluster-enabled": "no", "maxmemory-policy": "allkeys-lfu", "lfu-decay-time": 0, "lfu-log-factor": 0}
     with start_slotd(settings).connect() as ours, start_redis(settings).connect() as theirs:
         for request in requests:
             for command in request, *checks:
