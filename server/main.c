@@ -13,9 +13,8 @@
 #include "server/replication/replication.h"
 #include "server/worker.h"
 
-/* Read by jemalloc. Its own thread returns memory to the system, so that no shard waits for that. Huge pages spare
- * lookups most of their address translations, and without a fork nothing ever copies one. */
-const char *malloc_conf = "background_thread:true,max_background_threads:1,thp:always";
+/* Read by jemalloc. Its own thread returns memory to the system, so that no shard waits for that. */
+const char *malloc_conf = "background_thread:true,max_background_threads:1";
 
 /* Blocks the signals that stop the server in every thread to come, and returns a descriptor that reports them. */
 static int catch_stop_signals(void)

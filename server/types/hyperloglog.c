@@ -242,7 +242,7 @@ static void splice(struct hll_draft *draft, size_t offset, size_t old_size, stru
 {
     char *at = draft->data + offset;
     memmove(at + replacement.size, at + old_size, draft->size - offset - old_size);
-    bytes_copy(at, replacement);
+    memcpy(at, replacement.data, replacement.size);
     draft->size += replacement.size - old_size;
 }
 

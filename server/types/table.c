@@ -14,8 +14,8 @@ enum {
     MERGE_COUNT = SPLIT_COUNT / 3, /* Of two buddies together. */
     DEPTH_MAX = TABLE_CURSOR_BITS - TABLE_FRAGMENT_BITS,
     /* A segment is rebuilt at these loads, in percent of its homes, and has the middle one afterwards. */
-    LOAD_MAX = 90,
-    LOAD_FRESH = 75,
+    LOAD_MAX = 94,
+    LOAD_FRESH = 82,
     LOAD_MIN = 25,
 };
 
