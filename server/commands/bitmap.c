@@ -4,6 +4,7 @@
 #include "net/memory.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/shard/effects.h"
 #include "server/shard/gate.h"
 
 #define ERR_BIT_OFFSET "ERR bit offset is not an integer or out of range"
@@ -176,9 +177,11 @@ static void store_combination(struct call *call, enum bit_operation operation, s
     if (size) {
         if (entry) entry = key_put_string(call, key, entry, BYTES(""), NO_DEADLINE);
         bitmap_combine(key_patch_string(call, key, &entry, 0, size), size, operation, sources, count);
+        if (operation > BIT_NOT) EFFECT(call, BYTES("SET"), key, entry_string(entry)); /* Only Redis 8 has these. */
         call_changed(call, key, NOTIFY_STRING, "set");
     } else if (entry) {
         key_delete(call, entry);
+        EFFECT(call, BYTES("DEL"), key);
         call_changed(call, key, NOTIFY_GENERIC, "del");
     }
     if (old_value) blob_release(old_value);

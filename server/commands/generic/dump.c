@@ -3,10 +3,13 @@
 #include "net/number.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/node.h"
+#include "server/persist/journal.h"
 #include "server/persist/rdb_read.h"
 #include "server/persist/rdb_write.h"
 #include "server/shard/effects.h"
 #include "server/shard/gate.h"
+#include "server/shard/shard.h"
 
 #define ERR_BAD_FORMAT "ERR Bad data format"
 
@@ -91,6 +94,20 @@ static bool parse_payload(struct call *call, struct rdb_reader *reader, struct r
     return reply_error(call, ERR_BAD_FORMAT);
 }
 
+/* A replica may be older than the server that made the payload. */
+static void state_payload(struct call *call)
+{
+    struct buffer rewritten = {0};
+    unsigned version = 0;
+
+    if (call->node->journal->is_tapped && rdb_open_payload(call->argv[3], &(struct bytes){0}, &version) &&
+        version > RDB_VERSION_WRITTEN)
+        rdb_write_payload(keyspace_find(&call->database->keyspace, call->slot, call->argv[1]),
+                          version == RDB_VERSION_VALKEY ? RDB_FOR_VALKEY : RDB_FOR_REDIS, &rewritten);
+    effect_word(call, rewritten.size ? buffer_bytes(&rewritten) : call->argv[3]);
+    buffer_free(&rewritten);
+}
+
 static void state_restore(struct call *call, int64_t deadline_unix_ms)
 {
     bool expires = deadline_unix_ms != NO_DEADLINE;
@@ -99,7 +116,8 @@ static void state_restore(struct call *call, int64_t deadline_unix_ms)
     effect_word(call, BYTES("RESTORE"));
     effect_word(call, call->argv[1]);
     effect_word(call, I64_BYTES(expires ? deadline_unix_ms : 0));
-    for (int i = 3; i < call->argc; i++) effect_word(call, call->argv[i]);
+    state_payload(call);
+    for (int i = 4; i < call->argc; i++) effect_word(call, call->argv[i]);
     if (expires) effect_word(call, BYTES("ABSTTL"));
 }
 

@@ -86,22 +86,6 @@ static void reply_matches(struct call *call, const struct geo_query *query, stru
     }
 }
 
-/* Which members a search picks, and the last bit of a distance, may differ on another server. */
-static void state_stored(struct call *call, struct bytes key, const struct zset *result)
-{
-    struct zset_element element;
-
-    EFFECT(call, BYTES("DEL"), key);
-    if (!zset_count(result) || !effects_wanted(call)) return;
-    effect_begin(call, 2 + 2 * zset_count(result));
-    effect_word(call, BYTES("ZADD"));
-    effect_word(call, key);
-    for (struct zset_iterator all = zset_iterate_all(result); zset_next(&all, &element);) {
-        effect_word(call, DOUBLE_BYTES(element.score));
-        effect_word(call, element.member);
-    }
-}
-
 static void store_matches(struct call *call, const struct geo_query *query, struct matches matches, const char *event)
 {
     struct bytes key = call->argv[query->destination_index];
@@ -113,7 +97,8 @@ static void store_matches(struct call *call, const struct geo_query *query, stru
         zset_insert(&result, element, zset_limits_of(call));
     }
     zset_key_store(call, key, result, event);
-    if (call->changed) state_stored(call, key, &result);
+    if (call->changed) /* Which members a search picks, and the last bit of a distance, may differ on another server. */
+        zset_state_stored(call, key, &result);
 }
 
 static void search(struct call *call, enum geo_syntax syntax)

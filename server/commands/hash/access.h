@@ -42,10 +42,22 @@ static inline void announce_removal(struct call *call, struct entry *entry)
     if (!hash_count(hash_of(entry))) key_delete_emptied(call, call->argv[1], entry);
 }
 
+/* A passive node, such as a replica, keeps fields past their deadline, and must not show them. */
+static inline bool field_is_live(const struct call *call, const struct hash_field *field)
+{
+    return !call_is_past(call, field->deadline_unix_ms);
+}
+
+static inline bool get_live(const struct call *call, const struct hash *hash, struct bytes name,
+                            struct hash_field *field)
+{
+    return hash_get(hash, name, field) && field_is_live(call, field);
+}
+
 /* Replies with the field's value or null, and returns whether it exists. */
 static inline bool reply_value(struct call *call, const struct hash *hash, struct bytes name, struct hash_field *field)
 {
-    bool exists = hash_get(hash, name, field);
+    bool exists = get_live(call, hash, name, field);
 
     if (exists)
         reply_bulk(call, field->value);

@@ -161,7 +161,7 @@ static void reply_deadlines(struct call *call, int64_t origin_unix_ms, int64_t u
     if (!hash || !parse_plain_clause(call, &clause)) return;
     reply_array(call, clause.word_count);
     for (size_t i = 0; i < clause.word_count; i++) {
-        if (!hash_get(hash, clause.words[i], &field))
+        if (!get_live(call, hash, clause.words[i], &field))
             reply_integer(call, FIELD_MISSING);
         else if (field.deadline_unix_ms == NO_DEADLINE)
             reply_integer(call, FIELD_LASTING);

@@ -124,7 +124,7 @@ static bool parse_options(struct call *call, const struct grammar *grammar, stru
 
         enum time_form form = time_form_named(call->argv[i]);
         if (!form && !arg_is(call, i, grammar->timeless_word)) return reply_unknown_argument(call, i);
-        if (has_time_option)
+        if (has_time_option && !(call->flags & CALL_REPLAYED)) /* Valkey passes on several, and the last counts. */
             return reply_errorf(call, "ERR Only one of EX, PX, EXAT, PXAT or %s arguments can be specified",
                                 grammar->timeless_word);
         has_time_option = true;

@@ -158,7 +158,7 @@ static void cmd_hexists(struct call *call)
     const struct hash *hash = read_hash(call);
     struct hash_field field;
 
-    if (hash) reply_integer(call, hash_get(hash, call->argv[2], &field));
+    if (hash) reply_integer(call, get_live(call, hash, call->argv[2], &field));
 }
 
 static void cmd_hstrlen(struct call *call)
@@ -166,7 +166,7 @@ static void cmd_hstrlen(struct call *call)
     const struct hash *hash = read_hash(call);
     struct hash_field field;
 
-    if (hash) reply_integer(call, hash_get(hash, call->argv[2], &field) ? (int64_t)field.value.size : 0);
+    if (hash) reply_integer(call, get_live(call, hash, call->argv[2], &field) ? (int64_t)field.value.size : 0);
 }
 
 static void cmd_hlen(struct call *call)
@@ -175,16 +175,27 @@ static void cmd_hlen(struct call *call)
     if (hash) reply_integer(call, (int64_t)hash_count(hash));
 }
 
+static size_t live_count(const struct call *call, const struct hash *hash)
+{
+    struct hash_iterator iterator = {.hash = hash};
+    size_t count = 0;
+
+    if (LIKELY(!call_is_past(call, hash_next_deadline(hash)))) return hash_count(hash);
+    for (struct hash_field field; hash_next(&iterator, &field);) count += field_is_live(call, &field);
+    return count;
+}
+
 static void reply_all(struct call *call, bool names, bool values)
 {
     struct hash_iterator iterator = {.hash = read_hash(call)};
     if (!iterator.hash) return;
 
     if (names && values)
-        reply_map(call, hash_count(iterator.hash));
+        reply_map(call, live_count(call, iterator.hash));
     else
-        reply_array(call, hash_count(iterator.hash));
+        reply_array(call, live_count(call, iterator.hash));
     for (struct hash_field field; hash_next(&iterator, &field);) {
+        if (!field_is_live(call, &field)) continue;
         if (names) reply_bulk(call, field.name);
         if (values) reply_bulk(call, field.value);
     }
@@ -226,7 +237,7 @@ static void scan_field(void *place, void *context)
     struct scan *scan = context;
     struct hash_field field = hash_field_at(place);
 
-    if (!scan_matches(scan, field.name)) return;
+    if (!field_is_live(scan->call, &field) || !scan_matches(scan, field.name)) return;
     scan_add(scan, field.name);
     if (!scan->no_values) scan_add(scan, field.value);
 }

@@ -93,6 +93,13 @@ static bool parse_new_id(struct call *call, int index, struct addition *addition
     return bytes_to_id(text, 0, &addition->entry.id) || reply_error(call, ERR_STREAM_ID);
 }
 
+/* A Redis 8 primary has made sure that the entry is no duplicate, and KEEPREF is what happens anyway. */
+static int words_to_ignore(const struct call *call, int index)
+{
+    if (!(call->flags & CALL_REPLAYED)) return 0;
+    return arg_is(call, index, "idmp") ? 3 : arg_is(call, index, "idmpauto") ? 2 : arg_is(call, index, "keepref");
+}
+
 static bool parse_addition(struct call *call, struct addition *addition)
 {
     int index = 2;
@@ -106,6 +113,8 @@ static bool parse_addition(struct call *call, struct addition *addition)
             if (!parse_trim_option(call, &index, &addition->trimming)) return false;
         } else if (arg_is(call, index, "nomkstream")) {
             addition->needs_stream = true;
+        } else if (words_to_ignore(call, index)) {
+            index += words_to_ignore(call, index) - 1;
         } else {
             if (!parse_new_id(call, index, addition)) return false;
             break;
@@ -186,8 +195,10 @@ static void cmd_xtrim(struct call *call)
     struct trim_options options = NO_TRIMMING;
     struct stream *stream;
 
-    for (int i = 2; i < call->argc; i++)
+    for (int i = 2; i < call->argc; i++) {
+        if (words_to_ignore(call, i) == 1) continue;
         if (!(is_trim_option(call, i) ? parse_trim_option(call, &i, &options) : reply_error(call, ERR_SYNTAX))) return;
+    }
     if (!finish_trim_options(call, &options, true) || !stream_key_edit(call, key, &stream)) return;
 
     size_t removed = stream ? stream_trim(stream, &options.trim) : 0;

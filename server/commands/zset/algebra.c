@@ -94,7 +94,7 @@ static void reply_result(struct call *call, const struct zset_result *result, bo
     for (size_t i = 0; i < zset_result_count(result); i++) reply_element(call, zset_result_elements(result)[i], form);
 }
 
-static void store_result(struct call *call, const struct zset_result *result)
+static void store_result(struct call *call, const struct query *query, const struct zset_result *result)
 {
     const struct zset_element *elements = zset_result_elements(result);
     size_t count = zset_result_count(result), longest = 0;
@@ -103,6 +103,8 @@ static void store_result(struct call *call, const struct zset_result *result)
     for (size_t i = 0; i < count; i++) longest = MAX(longest, elements[i].member.size);
     zset_expect(&zset, count, longest, zset_limits_of(call));
     for (size_t i = 0; i < count; i++) zset_insert(&zset, elements[i], zset_limits_of(call));
+    if (query->inputs.aggregate == AGGREGATE_COUNT)
+        zset_state_stored(call, call->argv[1], &zset); /* New in Redis 8.8. */
     zset_key_store(call, call->argv[1], zset, call->command->name);
 }
 
@@ -115,7 +117,7 @@ static void run(struct call *call, combine_fn *combine, unsigned takes)
     if (parse_query(call, stores ? 2 : 1, stores ? takes : takes | TAKES_WITHSCORES, &query)) {
         combine(query.inputs, &result);
         if (stores)
-            store_result(call, &result);
+            store_result(call, &query, &result);
         else
             reply_result(call, &result, query.with_scores);
         zset_result_free(&result);

@@ -1,4 +1,6 @@
 #include "server/commands/zset/common.h"
+#include "net/real.h"
+#include "server/shard/effects.h"
 
 void zset_key_shrunk(struct call *call, struct bytes key, struct entry *entry, const char *event)
 {
@@ -19,6 +21,21 @@ void zset_key_store(struct call *call, struct bytes key, struct zset result, con
         call_changed(call, key, NOTIFY_GENERIC, "del");
     }
     reply_integer(call, (int64_t)count);
+}
+
+void zset_state_stored(struct call *call, struct bytes key, const struct zset *result)
+{
+    struct zset_element element;
+
+    EFFECT(call, BYTES("DEL"), key);
+    if (!zset_count(result) || !effects_wanted(call)) return;
+    effect_begin(call, 2 + 2 * zset_count(result));
+    effect_word(call, BYTES("ZADD"));
+    effect_word(call, key);
+    for (struct zset_iterator all = zset_iterate_all(result); zset_next(&all, &element);) {
+        effect_word(call, DOUBLE_BYTES(element.score));
+        effect_word(call, element.member);
+    }
 }
 
 enum element_form reply_element_array(struct call *call, size_t count, bool with_scores)

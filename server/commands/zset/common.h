@@ -25,6 +25,9 @@ void zset_key_shrunk(struct call *call, struct bytes key, struct entry *entry, c
 /* Gives `result` to the key in place of whatever it held, or deletes the key if it is empty. Replies with its size. */
 void zset_key_store(struct call *call, struct bytes key, struct zset result, const char *event);
 
+/* States the key's new contents as the effect, in place of the command that worked them out. */
+void zset_state_stored(struct call *call, struct bytes key, const struct zset *result);
+
 enum element_form {
     ELEMENT_MEMBER,
     ELEMENT_FLAT, /* The member, then the score. */

@@ -1,0 +1,143 @@
+"""Random commands leave the same data on a primary and its replicas, whichever of them are slotd."""
+from dataclasses import replace
+
+import pytest
+
+from differential.compare import close_floats
+from differential.families.streams import TIME_FIELDS, same_report
+from differential.family import Command, load_families
+from differential.keyspace import READERS, keyspace_steps
+from differential.pair import STEPS_PER_WRITE, Pair
+from differential.steps import StepMaker
+from harness.replicas import PEER_SETTINGS, catch_up, peer_binary, replica_of
+from harness.resp import Aggregate
+from harness.server import running_peer
+
+SHARE_OF_COMMANDS = 0.05
+# Redis 7.0 has no deadlines for fields.
+FIELD_DEADLINES = {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"}
+STANDALONE_ONLY = {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"}
+PEERS = ["redis", "valkey", "redis7"]
+
+
+def without_times(report):
+    """When a consumer was last seen or active is not replicated."""
+    if not isinstance(report, Aggregate):
+        return report
+    pairs = zip((None, *report.items), report.items)
+    return report._replace(items=tuple(0 if name in TIME_FIELDS else without_times(item) for name, item in pairs))
+
+
+def read_stream_in_full(key):
+    return Command(["XINFO", "STREAM", key, "FULL", "COUNT", 0],
+                   lambda ours, theirs: same_report(without_times(ours), without_times(theirs)))
+
+
+def read_stream(key):
+    yield ["XRANGE", key, "-", "+"]
+    for group in "g", "h":
+        yield ["XPENDING", key, group]
+
+
+# These peers describe streams in their own way, and Redis 7.0 prints more digits.
+OLDER_READERS = {
+    "valkey": {"stream": read_stream},
+    "redis7": {"stream": read_stream, "hash": READERS["hash"],
+               "zset": lambda key: Command(["ZRANGE", key, 0, -1, "WITHSCORES"], close_floats(1e-15))},
+}
+
+
+class Scenario:
+    def __init__(self, request, cleanup, start_slotd):
+        self.options, self.cleanup, self.start_slotd = request.config.option, cleanup, start_slotd
+        self.mode = "auto"
+        self.families = load_families(filter(None, self.options.families.split(",")))
+        self.settings = {name: value for family in self.families.values() for name, value in family.settings.items()}
+
+    def start(self, kind, settings=()):
+        settings = {**self.settings, **dict(settings)}
+        if kind == "slotd":
+            return self.start_slotd({**settings, "cluster-enabled": self.mode})
+        if not (binary := peer_binary(kind)):
+            pytest.skip(f"needs {kind}; see harness/replicas.py")
+        if kind == "redis7":
+            settings = {name: value for name, value in settings.items() if not name.startswith("set-max-listpack")}
+        return self.cleanup.enter_context(running_peer([binary], {**PEER_SETTINGS, **settings}))
+
+    def write(self, primary, seed, unknown_words):
+        maker = StepMaker(self.families, f"{self.options.seed} {seed}", clustered=self.mode != "no")
+        unsent = self.options.commands * SHARE_OF_COMMANDS
+        with primary.connect() as connection:
+            while unsent > 0:
+                steps = [maker.step() for _ in range(STEPS_PER_WRITE)]
+                commands = [command.words for step in steps for command in step
+                            if not any(word.upper() in unknown_words for each in step for word in each.words)]
+                connection.send(commands)
+                for _ in commands:
+                    connection.receive()
+                unsent -= len(commands)
+
+    def compare(self, slotd, peer, peer_kind):
+        families = {name: replace(family, readers={**family.readers, "stream": read_stream_in_full,
+                                                   **OLDER_READERS.get(peer_kind, {})})
+                    for name, family in self.families.items()}
+        with slotd.connect() as ours, peer.connect() as theirs:
+            for database in range(2 if self.mode == "no" else 1):
+                for connection in ours, theirs:
+                    connection.require("SELECT", database)
+                if difference := Pair(ours, theirs).run(keyspace_steps(theirs, families)):
+                    pytest.fail(str(difference).split("\n\n")[-1], pytrace=False)
+
+
+@pytest.fixture
+def scenario(request, cleanup, start_slotd):
+    return Scenario(request, cleanup, start_slotd)
+
+
+@pytest.mark.parametrize("primary_kind, replica_kind, mode", [
+    ("slotd", "slotd", "auto"), ("slotd", "slotd", "no"), ("slotd", "redis", "no"), ("redis", "slotd", "no"),
+    *(("slotd", peer, "auto") for peer in PEERS), *((peer, "slotd", "auto") for peer in PEERS)])
+def test_snapshot_and_stream_carry_all_data(scenario, primary_kind, replica_kind, mode):
+    scenario.mode = mode
+    peer_kind = replica_kind if primary_kind == "slotd" else primary_kind
+    unknown_words = (FIELD_DEADLINES if peer_kind == "redis7" else set()) | (set() if mode == "no" else STANDALONE_ONLY)
+    primary = scenario.start(primary_kind)
+    scenario.write(primary, "snapshot", unknown_words)
+    other_thread_count = {"threads": 3} if replica_kind == "slotd" else {}
+    replica = scenario.start(replica_kind, {**replica_of(primary), **other_thread_count})
+    slotd, peer = (primary, replica) if primary_kind == "slotd" else (replica, primary)
+    catch_up(replica, primary)
+    scenario.compare(slotd, peer, peer_kind)
+    scenario.write(primary, "stream", unknown_words)
+    catch_up(replica, primary)
+    scenario.compare(slotd, peer, peer_kind)
+
+    assert primary.info("stats")["sync_full"] == "1"
+    assert replica.info("stats").get("unexpected_error_replies", "0") == "0"
+
+
+@pytest.mark.parametrize("kind", PEERS)
+def test_a_peer_hands_over_and_takes_back_without_a_snapshot(scenario, kind):
+    peer = scenario.start(kind, {"repl-diskless-sync": "no"})
+    slotd = scenario.start("slotd", replica_of(peer))
+    catch_up(slotd, peer)
+    for turn, (old, new) in enumerate([(peer, slotd), (slotd, peer)], 1):
+        with old.connect() as retiring, new.connect() as successor:
+            retiring.require("INCR", "turns")
+            catch_up(new, old)
+            successor.require("REPLICAOF", "NO", "ONE")
+            retiring.require("REPLICAOF", "127.0.0.1", new.port)
+            catch_up(old, new)
+            assert successor.ask("GET", "turns") == b"%d" % turn
+    assert [server.info("stats")["sync_full"] for server in (peer, slotd)] == ["1", "0"]
+    assert [server.info("stats")["sync_partial_ok"] for server in (peer, slotd)] == ["1", "1"]
+
+
+def test_a_replica_logs_in(scenario):
+    primary = scenario.start("redis")
+    with primary.connect() as connection:
+        connection.require("ACL", "SETUSER", "copier", "on", ">secret", "+psync", "+replconf")
+        connection.require("SET", "key", "value")
+        replica = scenario.start("slotd", {**replica_of(primary), "masteruser": "copier", "masterauth": "secret"})
+        catch_up(replica, primary)
+        assert b"user=copier" in connection.ask("CLIENT", "LIST", "TYPE", "replica")
