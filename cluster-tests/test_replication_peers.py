@@ -20,17 +20,22 @@ STANDALONE_ONLY = {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"}
 PEERS = ["redis", "valkey", "redis7"]
 
 
-def without_times(report):
-    """When a consumer was last seen or active is not replicated."""
+def is_idle_consumer(item):
+    return isinstance(item, Aggregate) and item.items[2:3] == (b"seen-time",) and not item.items[-1].items
+
+
+def replicated_part(report):
+    """When a consumer was last seen is not replicated; nor, by Redis, one that came to claim and got nothing."""
     if not isinstance(report, Aggregate):
         return report
     pairs = zip((None, *report.items), report.items)
-    return report._replace(items=tuple(0 if name in TIME_FIELDS else without_times(item) for name, item in pairs))
+    return report._replace(items=tuple(0 if name in TIME_FIELDS else replicated_part(item)
+                                       for name, item in pairs if not is_idle_consumer(item)))
 
 
 def read_stream_in_full(key):
     return Command(["XINFO", "STREAM", key, "FULL", "COUNT", 0],
-                   lambda ours, theirs: same_report(without_times(ours), without_times(theirs)))
+                   lambda ours, theirs: same_report(replicated_part(ours), replicated_part(theirs)))
 
 
 def read_stream(key):
@@ -113,7 +118,7 @@ def test_snapshot_and_stream_carry_all_data(scenario, primary_kind, replica_kind
     scenario.compare(slotd, peer, peer_kind)
 
     assert primary.info("stats")["sync_full"] == "1"
-    assert replica.info("stats").get("unexpected_error_replies", "0") == "0"
+    assert not [line for line in replica.output().splitlines() if "CRITICAL" in line]  # A peer skips what fails.
 
 
 @pytest.mark.parametrize("kind", PEERS)

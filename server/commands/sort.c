@@ -7,6 +7,7 @@
 #include "net/real.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
+#include "server/shard/effects.h"
 #include "server/shard/gate.h"
 #include "server/types/hash.h"
 #include "server/types/list.h"
@@ -290,6 +291,19 @@ static void reply_result(struct sort *sort)
 }
 
 /* The list is built aside, since its elements may come from the value that it replaces. */
+/* Servers break ties and read patterns differently, so a replica is given the result. */
+static void state_stored(struct call *call, struct bytes key, const struct list *list)
+{
+    EFFECT(call, BYTES("DEL"), key);
+    if (!list_length(list) || !effects_wanted(call)) return;
+
+    struct list_walk walk = list_walk(list, LIST_HEAD, 0);
+    effect_begin(call, 2 + list_length(list));
+    effect_word(call, BYTES("RPUSH"));
+    effect_word(call, key);
+    for (size_t i = 0; i < list_length(list); i++) effect_word(call, list_next(&walk));
+}
+
 static void store_result(struct sort *sort, struct bytes key)
 {
     struct call *call = sort->call;
@@ -303,6 +317,7 @@ static void store_result(struct sort *sort, struct bytes key)
     reply_integer(call, (int64_t)list_length(&list));
 
     struct entry *old = key_edit(call, key);
+    if (list_length(&list) || old) state_stored(call, key, &list);
     if (list_length(&list)) {
         *(struct list *)entry_object(key_create(call, key, old, TYPE_LIST)) = list;
         call_changed(call, key, NOTIFY_LIST, "sortstore");
