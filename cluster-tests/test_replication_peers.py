@@ -14,28 +14,25 @@ from harness.resp import Aggregate
 from harness.server import running_peer
 
 SHARE_OF_COMMANDS = 0.05
-# Redis 7.0 has no deadlines for fields.
-FIELD_DEADLINES = {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"}
-STANDALONE_ONLY = {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"}
+UNKNOWN_WORDS = {
+    "redis7": {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"},
+    "valkey": {b"0X10"},
+    "auto": {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"},  # A standalone peer would take these.
+}
 PEERS = ["redis", "valkey", "redis7"]
 
 
-def is_idle_consumer(item):
-    return isinstance(item, Aggregate) and item.items[2:3] == (b"seen-time",) and not item.items[-1].items
-
-
-def replicated_part(report):
-    """When a consumer was last seen is not replicated; nor, by Redis, one that came to claim and got nothing."""
+def without_times(report):
+    """When a consumer was last seen or active is not replicated."""
     if not isinstance(report, Aggregate):
         return report
     pairs = zip((None, *report.items), report.items)
-    return report._replace(items=tuple(0 if name in TIME_FIELDS else replicated_part(item)
-                                       for name, item in pairs if not is_idle_consumer(item)))
+    return report._replace(items=tuple(0 if name in TIME_FIELDS else without_times(item) for name, item in pairs))
 
 
 def read_stream_in_full(key):
     return Command(["XINFO", "STREAM", key, "FULL", "COUNT", 0],
-                   lambda ours, theirs: same_report(replicated_part(ours), replicated_part(theirs)))
+                   lambda ours, theirs: same_report(without_times(ours), without_times(theirs)))
 
 
 def read_stream(key):
@@ -44,12 +41,15 @@ def read_stream(key):
         yield ["XPENDING", key, group]
 
 
-# These peers describe streams in their own way, and Redis 7.0 prints more digits.
-OLDER_READERS = {
-    "valkey": {"stream": read_stream},
-    "redis7": {"stream": read_stream, "hash": READERS["hash"],
-               "zset": lambda key: Command(["ZRANGE", key, 0, -1, "WITHSCORES"], close_floats(1e-15))},
-}
+def readers_for(primary_kind, replica_kind):
+    """Peers do not replicate all that they know of a group, Valkey and Redis 7.0 describe one in their own ways, and
+    Redis 7.0 prints more digits."""
+    is_exact = primary_kind == "slotd" and replica_kind in ("slotd", "redis")
+    readers = {"stream": read_stream_in_full if is_exact else read_stream}
+    if "redis7" in (primary_kind, replica_kind):
+        readers["hash"] = READERS["hash"]
+        readers["zset"] = lambda key: Command(["ZRANGE", key, 0, -1, "WITHSCORES"], close_floats(1e-15))
+    return readers
 
 
 class Scenario:
@@ -82,10 +82,8 @@ class Scenario:
                     connection.receive()
                 unsent -= len(commands)
 
-    def compare(self, slotd, peer, peer_kind):
-        families = {name: replace(family, readers={**family.readers, "stream": read_stream_in_full,
-                                                   **OLDER_READERS.get(peer_kind, {})})
-                    for name, family in self.families.items()}
+    def compare(self, slotd, peer, readers):
+        families = {name: replace(each, readers=each.readers | readers) for name, each in self.families.items()}
         with slotd.connect() as ours, peer.connect() as theirs:
             for database in range(2 if self.mode == "no" else 1):
                 for connection in ours, theirs:
@@ -104,18 +102,17 @@ def scenario(request, cleanup, start_slotd):
     *(("slotd", peer, "auto") for peer in PEERS), *((peer, "slotd", "auto") for peer in PEERS)])
 def test_snapshot_and_stream_carry_all_data(scenario, primary_kind, replica_kind, mode):
     scenario.mode = mode
-    peer_kind = replica_kind if primary_kind == "slotd" else primary_kind
-    unknown_words = (FIELD_DEADLINES if peer_kind == "redis7" else set()) | (set() if mode == "no" else STANDALONE_ONLY)
+    unknown_words = {word for each in (primary_kind, replica_kind, mode) for word in UNKNOWN_WORDS.get(each, ())}
     primary = scenario.start(primary_kind)
     scenario.write(primary, "snapshot", unknown_words)
     other_thread_count = {"threads": 3} if replica_kind == "slotd" else {}
     replica = scenario.start(replica_kind, {**replica_of(primary), **other_thread_count})
     slotd, peer = (primary, replica) if primary_kind == "slotd" else (replica, primary)
     catch_up(replica, primary)
-    scenario.compare(slotd, peer, peer_kind)
+    scenario.compare(slotd, peer, readers_for(primary_kind, replica_kind))
     scenario.write(primary, "stream", unknown_words)
     catch_up(replica, primary)
-    scenario.compare(slotd, peer, peer_kind)
+    scenario.compare(slotd, peer, readers_for(primary_kind, replica_kind))
 
     assert primary.info("stats")["sync_full"] == "1"
     assert not [line for line in replica.output().splitlines() if "CRITICAL" in line]  # A peer skips what fails.
