@@ -8,7 +8,7 @@
 #include "server/shard/prefetch.h"
 #include "server/shard/shard.h"
 
-enum { ROUND_STEPS_PER_SHARD = 1024 };
+enum { ROUND_STEPS_PER_SHARD = 1024, STEPS_FOR_ONE_WORKER = 512 };
 
 struct step {
     struct op op; /* First, so that a chain of operations is one of steps. */
@@ -141,7 +141,7 @@ static void submit_round(struct replay *replay)
         round->shares[i].errand = (struct errand){.run = run_share, .done = finish_share};
         errands[i] = &round->shares[i].errand;
     }
-    errands_submit(&replay->line, round->shards, errands);
+    errands_submit(&replay->line, round->shards, errands, round->step_count <= STEPS_FOR_ONE_WORKER);
     if (round->node_wide.first) errand_run_node_wide(replay->line.node, run_node_wide, round);
     release_round(round);
 }

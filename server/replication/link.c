@@ -103,20 +103,12 @@ bool uplink_send(struct uplink *uplink, const struct bytes *argv, size_t argc)
     return is_sent;
 }
 
-static ssize_t read_some(struct uplink *uplink)
-{
-    return recv(uplink->fd, buffer_reserve(&uplink->input, READ_BYTES), READ_BYTES, 0);
-}
-
 bool uplink_receive(struct uplink *uplink, int timeout_ms)
 {
     if (!uplink_is_wanted(uplink)) return false;
+    if (!uplink_poll(uplink, POLLIN, timeout_ms)) return is_worth_waiting(uplink);
 
-    ssize_t size = read_some(uplink);
-    if (size < 0 && errno == EAGAIN) {
-        if (!uplink_poll(uplink, POLLIN, timeout_ms)) return is_worth_waiting(uplink);
-        size = read_some(uplink);
-    }
+    ssize_t size = recv(uplink->fd, buffer_reserve(&uplink->input, READ_BYTES), READ_BYTES, 0);
     if (!size) return uplink_fail(uplink, "the connection has closed");
     if (size < 0) return errno == EAGAIN || uplink_fail(uplink, "%s", strerror(errno));
     uplink->input.size += (size_t)size;

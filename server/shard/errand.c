@@ -33,7 +33,7 @@ static void finish_errand(struct mail *mail)
     sem_post(&line->room);
 }
 
-void errands_submit(struct errand_line *line, uint64_t shards, struct errand **errands)
+void errands_submit(struct errand_line *line, uint64_t shards, struct errand **errands, bool is_little)
 {
     struct node *node = line->node;
     struct mail_list lists[THREADS_MAX];
@@ -46,7 +46,10 @@ void errands_submit(struct errand_line *line, uint64_t shards, struct errand **e
         lists[i] = (struct mail_list){&errands[i]->batch.mail, &errands[i]->batch.mail};
     }
     shards_hand_over(node, shards, lists);
-    FOR_EACH_BIT(i, shards) worker_ask_visits(node->workers[i], 1ULL << i);
+    if (is_little && shards)
+        worker_ask_visits(node->workers[__builtin_ctzll(shards)], shards);
+    else
+        FOR_EACH_BIT(i, shards) worker_ask_visits(node->workers[i], 1ULL << i);
 }
 
 void errand_submit(struct errand_line *line, unsigned shard, struct errand *errand)
@@ -54,7 +57,7 @@ void errand_submit(struct errand_line *line, unsigned shard, struct errand *erra
     struct errand *errands[THREADS_MAX];
 
     errands[shard] = errand;
-    errands_submit(line, 1ULL << shard, errands);
+    errands_submit(line, 1ULL << shard, errands, false);
 }
 
 void errand_line_drain(struct errand_line *line)

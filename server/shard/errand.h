@@ -29,8 +29,8 @@ void errand_line_init(struct errand_line *line, struct node *node);
 /* Waits for room in the line. The caller has set `run` and `done`. */
 void errand_submit(struct errand_line *line, unsigned shard, struct errand *errand);
 
-/* Submits `errands[i]` to each shard i in `shards`, as one step. */
-void errands_submit(struct errand_line *line, uint64_t shards, struct errand **errands);
+/* Submits `errands[i]` to each shard i in `shards`, as one step. Work that `is_little` wakes one worker only. */
+void errands_submit(struct errand_line *line, uint64_t shards, struct errand **errands, bool is_little);
 
 /* Returns once every errand submitted so far is done. */
 void errand_line_drain(struct errand_line *line);

@@ -37,6 +37,7 @@ static bool parse_deadline(struct call *call, int index, enum time_form form, st
 
     if (!arg_i64(call, index, &number)) return false;
     if (number < 0) return reply_error(call, "ERR invalid expire time, must be >= 0");
+    if (call->flags & CALL_REPLAYED) number = MIN(number, FIELD_DEADLINE_MAX); /* Valkey allows later ones. */
     if (!deadline_from(call, number, form, &clause->deadline_unix_ms) || clause->deadline_unix_ms > FIELD_DEADLINE_MAX)
         return reply_errorf(call, "ERR invalid expire time in '%s' command", call->command->name);
     return true;
