@@ -66,13 +66,9 @@ static void remove_due_field(struct call *call, struct entry *entry, struct byte
 
 static bool deadline_meets(unsigned condition, int64_t old_unix_ms, int64_t new_unix_ms)
 {
-    switch (condition) {
-    case IF_NO_DEADLINE: return old_unix_ms == NO_DEADLINE;
-    case IF_DEADLINE: return old_unix_ms != NO_DEADLINE;
-    case IF_LATER: return new_unix_ms > old_unix_ms;
-    case IF_EARLIER: return new_unix_ms < old_unix_ms;
-    default: return true;
-    }
+    unsigned met = (old_unix_ms == NO_DEADLINE ? IF_NO_DEADLINE : IF_DEADLINE) |
+                   (new_unix_ms > old_unix_ms ? IF_LATER : 0) | (new_unix_ms < old_unix_ms ? IF_EARLIER : 0);
+    return (condition & met) == condition;
 }
 
 /* Gives a field that exists the deadline of the clause, which may be NO_DEADLINE. */
@@ -105,7 +101,9 @@ static void announce_retiming(struct call *call, struct entry *entry, const stru
         if (clause->condition) *next++ = clause->condition_word;
         *next++ = BYTES("FIELDS");
         *next++ = count;
-        state_with_words(call, "HPEXPIREAT", options, (size_t)(next - options), clause);
+        /* Several conditions come only from a Valkey primary, in a command that can be logged as it is. */
+        if (__builtin_popcount(clause->condition) <= 1)
+            state_with_words(call, "HPEXPIREAT", options, (size_t)(next - options), clause);
         key_schedule_parts(call, entry);
         announce_change(call, "hexpire");
     }

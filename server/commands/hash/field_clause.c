@@ -99,7 +99,8 @@ bool parse_hexpire(struct call *call, enum time_form form, struct field_clause *
         if (!parse_fields(call, &i, 1, "ERR Parameter `numFields` should be greater than 0", clause)) return false;
     }
     if (!clause->words) return reply_error(call, "ERR missing FIELDS argument");
-    return __builtin_popcount(clause->condition) <= 1 || reply_error(call, "ERR Multiple condition flags specified");
+    return __builtin_popcount(clause->condition) <= 1 || call->flags & CALL_REPLAYED ||
+           reply_error(call, "ERR Multiple condition flags specified");
 }
 
 /* The arities leave no way to get past the other options without meeting FIELDS. */
