@@ -20,9 +20,9 @@ struct __attribute__((packed)) entry {
     uint32_t type : 4;
     uint32_t has_word : 1;
     uint32_t has_timer : 1;
-    uint32_t mark : 1; /* For snapshots; see capture.h. */
-    uint32_t : 1;
-    uint32_t usage : 24; /* When, or how often, the key was used: what eviction goes by. */
+    uint32_t mark : 1;     /* For snapshots; see capture.h. */
+    uint32_t has_undo : 1; /* Only while a savepoint is set: it knows what the key held before. */
+    uint32_t usage : 24;   /* When, or how often, the key was used: what eviction goes by. */
     uint16_t inline_size;
     uint8_t key_size; /* ENTRY_LONG_KEY: the real size precedes the key, in four bytes. */
     char data[];

@@ -3,6 +3,7 @@
 #include "server/types/hash.h"
 
 #include "server/types/timers.h"
+#include "server/types/undo.h"
 
 static uint8_t *find_record(const struct hash *hash, struct bytes name)
 {
@@ -156,6 +157,35 @@ static void write_field(struct hash *hash, uint8_t *record, struct hash_field fi
     retime(hash, old, record, field.deadline_unix_ms);
 }
 
+static void take_field_out(void *hash, const void *field)
+{
+    hash_remove(hash, ((const struct hash_field *)field)->name);
+}
+
+static void put_field_back(void *hash, const void *note)
+{
+    const struct hash_field *field = note;
+    write_field(hash, find_record(hash, field->name), *field);
+}
+
+enum extent { WHOLE_FIELD, DEADLINE_ONLY };
+
+/* `record` is NULL if the field is absent. Only an indexed hash is followed, so there is no order to restore. */
+static void remember_field(struct hash *handle, struct bytes name, const uint8_t *record, enum extent extent)
+{
+    struct hash_field field = record ? hash_field_at(record) : (struct hash_field){0};
+
+    field.name = undo_keep(name);
+    field.value.data = record && extent == WHOLE_FIELD ? undo_keep(field.value).data : NULL;
+    ON_ROLLBACK(record ? put_field_back : take_field_out, handle, field);
+}
+
+static inline void before_change(const struct hash *hash, struct bytes name, const uint8_t *record, enum extent extent)
+{
+    struct hash *handle = undo_handle(hash);
+    if (handle) remember_field(handle, name, record, extent);
+}
+
 bool hash_get(const struct hash *hash, struct bytes name, struct hash_field *field)
 {
     const uint8_t *record = find_record(hash, name);
@@ -171,6 +201,7 @@ bool hash_put(struct hash *hash, struct hash_field field, const struct settings 
     uint8_t *record = find_record(hash, field.name);
     bool is_new = !record;
 
+    before_change(hash, field.name, record, WHOLE_FIELD);
     if (!records_are_indexed(hash->records) && !can_pack(hash, field, is_new, settings)) {
         convert_to_indexed(hash);
         record = find_record(hash, field.name);
@@ -206,6 +237,7 @@ bool hash_set_deadline(struct hash *hash, struct bytes name, int64_t deadline_un
     uint8_t *record = find_record(hash, name);
     if (!record) return false;
 
+    before_change(hash, name, record, DEADLINE_ONLY);
     struct bytes same_value = {NULL, hash_field_at(record).value.size};
     write_field(hash, record, (struct hash_field){name, same_value, deadline_unix_ms});
     return true;
@@ -216,6 +248,7 @@ bool hash_remove(struct hash *hash, struct bytes name)
     uint8_t *record = find_record(hash, name);
     if (!record) return false;
 
+    before_change(hash, name, record, WHOLE_FIELD);
     struct entry_timer old = saved_timer(record);
     records_remove(&hash->records, record, hash_record_size(record));
     retime(hash, old, NULL, NO_DEADLINE);
@@ -255,6 +288,8 @@ void hash_copy(void *copy, const void *object)
     ((struct hash *)copy)->records = records_copy(hash->records, hash_record_size);
     if (heap_of(hash)) build_heap(copy);
 }
+
+bool hash_is_packed(const void *object) { return !records_are_indexed(((const struct hash *)object)->records); }
 
 size_t hash_memory(const void *object, size_t samples)
 {

@@ -95,3 +95,4 @@ void hash_free(void *object);
 size_t hash_allocations(const void *object);
 void hash_copy(void *copy, const void *object);
 size_t hash_memory(const void *object, size_t samples);
+bool hash_is_packed(const void *object);

@@ -1,6 +1,8 @@
 #include "server/types/list.h"
 
 #include "net/memory.h"
+#include "server/admin/settings.h"
+#include "server/types/undo.h"
 #include "server/types/value.h"
 
 /* Where an element is: in which chunk of the spine, if there is one, and at which index of that chunk. */
@@ -162,11 +164,86 @@ static void settle(struct list *list, size_t from, size_t to, struct list_limit 
     if (kept < to) remove_links(list, kept, to);
 }
 
+/* The notes of the steps that reverse a change (undo.h): one at an end, and one at an index. */
+
+struct end_note {
+    enum list_end end;
+    size_t count;
+    const struct bytes *elements; /* Those that were dropped, innermost first. */
+    struct list_limit limit;
+};
+
+struct index_note {
+    size_t index;
+    struct bytes element;
+    struct list_limit limit;
+};
+
+static void reverse_push(void *list, const void *note)
+{
+    const struct end_note *pushed = note;
+    list_drop(list, pushed->end, pushed->count);
+}
+
+static void reverse_drop(void *list, const void *note)
+{
+    const struct end_note *dropped = note;
+    list_push(list, dropped->end, dropped->elements, dropped->count, dropped->limit);
+}
+
+static void reverse_insertion(void *list, const void *note)
+{
+    const struct index_note *inserted = note;
+    struct place place = locate(list, inserted->index);
+
+    chunk_remove(chunk_at(list, place.link), place.index, 1);
+    settle(list, place.link, place.link + 1, inserted->limit);
+}
+
+static void reverse_replacement(void *list, const void *note)
+{
+    const struct index_note *replaced = note;
+    list_replace(list, replaced->index, replaced->element, replaced->limit);
+}
+
+static void reverse_removal(void *list, const void *note)
+{
+    const struct index_note *removed = note;
+    list_insert(list, removed->index, removed->element, removed->limit);
+}
+
+static void remember_end(struct list *handle, const struct list *list, enum list_end end, size_t count)
+{
+    struct bytes *elements = arena_alloc(&undo_under_way->arena, count * sizeof *elements);
+    struct list_limit limit = list_limit_of(undo_under_way->settings->list_max_listpack_size);
+    struct list_walk walk = list_walk(list, end, 0);
+
+    for (size_t i = count; i--;) elements[i] = undo_keep(list_next(&walk));
+    ON_ROLLBACK(reverse_drop, handle, (struct end_note){end, count, elements, limit});
+}
+
+static void remember_equal(struct list *handle, const struct list *list, enum list_end end, struct bytes element,
+                           size_t most, struct list_limit limit)
+{
+    struct list_walk walk = list_walk(list, end, 0);
+    size_t length = list_length(list), removed = 0;
+
+    for (size_t passed = 0; passed < length && removed < most; passed++) {
+        if (!bytes_equal(list_next(&walk), element)) continue;
+        if (!removed) element = undo_keep(element);
+        size_t index = end == LIST_HEAD ? passed - removed : length - 1 - passed;
+        ON_ROLLBACK(reverse_removal, handle, (struct index_note){index, element, limit});
+        removed++;
+    }
+}
+
 void list_push(struct list *list, enum list_end end, const struct bytes *elements, size_t count,
                struct list_limit limit)
 {
     size_t link = end == LIST_TAIL && list_has_spine(list) ? list->spine->count - 1 : 0;
+    struct list *handle = undo_handle(list);
 
+    if (handle) ON_ROLLBACK(reverse_push, handle, (struct end_note){.end = end, .count = count});
     for (size_t pushed = 0;;) {
         pushed += chunk_push(chunk_at(list, link), end, elements + pushed, count - pushed, limit);
         renumber(list, link, link + 1);
@@ -180,7 +257,9 @@ void list_push(struct list *list, enum list_end end, const struct bytes *element
 void list_drop(struct list *list, enum list_end end, size_t count)
 {
     size_t chunks = chunk_count(list), whole = 0;
+    struct list *handle = undo_handle(list);
 
+    if (handle && count) remember_end(handle, list, end, count);
     for (size_t left = count; whole < chunks; whole++) {
         size_t link = end == LIST_HEAD ? whole : chunks - 1 - whole;
         struct list_chunk **chunk = chunk_at(list, link);
@@ -222,12 +301,21 @@ static void insert_at(struct list *list, struct place place, struct bytes elemen
 
 void list_insert(struct list *list, size_t index, struct bytes element, struct list_limit limit)
 {
+    struct list *handle = undo_handle(list);
+
+    if (handle) ON_ROLLBACK(reverse_insertion, handle, (struct index_note){.index = index, .limit = limit});
     insert_at(list, locate(list, index), element, limit);
 }
 
 void list_replace(struct list *list, size_t index, struct bytes element, struct list_limit limit)
 {
     struct place place = locate(list, index);
+    struct list *handle = undo_handle(list);
+
+    if (handle) {
+        struct index_note replaced = {index, undo_keep(list_get(list, LIST_HEAD, index)), limit};
+        ON_ROLLBACK(reverse_replacement, handle, replaced);
+    }
     chunk_remove(chunk_at(list, place.link), place.index, 1);
     insert_at(list, place, element, limit);
 }
@@ -236,7 +324,9 @@ size_t list_remove_equal(struct list *list, enum list_end end, struct bytes elem
                          struct list_limit limit)
 {
     size_t chunks = chunk_count(list), visited = 0, removed = 0;
+    struct list *handle = undo_handle(list);
 
+    if (handle && chunks) remember_equal(handle, list, end, element, most, limit);
     for (; visited < chunks && removed < most; visited++) {
         size_t link = end == LIST_HEAD ? visited : chunks - 1 - visited;
         removed += chunk_remove_equal(chunk_at(list, link), end, element, most - removed);

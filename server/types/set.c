@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "server/types/undo.h"
 #include "server/types/value.h"
 
 static size_t member_size(const uint8_t *record)
@@ -111,6 +112,24 @@ static void convert(struct set *set, enum records_form form)
     set->records = converted;
 }
 
+static void append(struct set *set, struct bytes member)
+{
+    records_add(&set->records, member, record_name_size(member));
+}
+
+/* Only an indexed set is followed, so there is no order or form to restore. */
+static void take_member_out(void *set, const void *member) { set_remove(set, *(const struct bytes *)member); }
+static void put_member_back(void *set, const void *member) { append(set, *(const struct bytes *)member); }
+
+static inline void before_change(const struct set *set, undo_fn *reverse, struct bytes member)
+{
+    struct set *handle = undo_handle(set);
+    if (!handle) return;
+
+    member = undo_keep(member);
+    ON_ROLLBACK(reverse, handle, member);
+}
+
 bool set_add(struct set *set, struct bytes member, const struct settings *settings)
 {
     int64_t value;
@@ -134,7 +153,8 @@ bool set_add(struct set *set, struct bytes member, const struct settings *settin
         size_t longest = longest_integer_text(set->records);
         convert(set, can_pack_another(set, MAX(longest, member.size), settings) ? RECORDS_PACKED : RECORDS_INDEXED);
     }
-    records_add(&set->records, member, record_name_size(member));
+    before_change(set, take_member_out, member);
+    append(set, member);
     return true;
 }
 
@@ -182,7 +202,7 @@ void set_build(struct set *set, const struct bytes *members, size_t count, const
         for (size_t i = 0; i < count; i++) to = record_write_name(to, members[i]);
     } else {
         set->records = records_create(RECORDS_INDEXED);
-        for (size_t i = 0; i < count; i++) records_add(&set->records, members[i], record_name_size(members[i]));
+        for (size_t i = 0; i < count; i++) append(set, members[i]);
     }
 }
 
@@ -191,6 +211,7 @@ bool set_remove(struct set *set, struct bytes member)
     uint8_t *place = find_place(set, member);
     if (!place) return false;
 
+    before_change(set, put_member_back, member);
     records_remove(&set->records, place, records_are_integers(set->records) ? set->records->form : member_size(place));
     return true;
 }
@@ -252,6 +273,7 @@ static const char *encoding(const void *object)
 }
 
 static void free_object(void *object) { set_free(object); }
+static bool is_small(const void *object) { return !records_are_indexed(records_of(object)); }
 static size_t allocations(const void *object) { return records_allocations(records_of(object)); }
 static size_t memory(const void *object, size_t samples) { return records_memory(records_of(object), samples); }
 
@@ -267,4 +289,5 @@ const struct value_class set_class = {
     .allocations = allocations,
     .copy = copy_object,
     .memory = memory,
+    .is_small = is_small,
 };

@@ -17,6 +17,9 @@ static size_t string_allocations(const void *object) { return blob_in(object) ? 
 
 static void string_copy(void *copy, const void *object) { *(struct blob **)copy = blob_retain(blob_in(object)); }
 
+/* A copy shares the blob until it changes. A dense HyperLogLog, which asks to change all its bytes, counts as small. */
+static bool string_is_small(const void *object) { return blob_in(object)->size <= 16384; }
+
 static size_t string_memory(const void *object, UNUSED size_t samples) { return mem_size(blob_in(object)); }
 
 const struct value_class string_class = {
@@ -26,6 +29,7 @@ const struct value_class string_class = {
     .allocations = string_allocations,
     .copy = string_copy,
     .memory = string_memory,
+    .is_small = string_is_small,
 };
 
 const struct value_class *value_class_of(enum value_type type)

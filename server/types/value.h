@@ -17,6 +17,9 @@ struct value_class {
     /* Estimates the bytes in use from at most `samples` elements, or from all if that is 0. */
     size_t (*memory)(const void *object, size_t samples);
 
+    /* Whether a savepoint may as well copy the value. If not, or if this is NULL, its changes record their undo. */
+    bool (*is_small)(const void *object);
+
     /* Only for a type whose parts expire. The earliest deadline of a part, or NO_DEADLINE; in constant time. */
     int64_t (*next_deadline)(const void *object);
     /* Removes at most `limit` parts whose deadline has passed, as a command would: it states the effects, calls

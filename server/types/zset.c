@@ -1,6 +1,7 @@
 #include "server/types/zset.h"
 
 #include "net/memory.h"
+#include "server/types/undo.h"
 #include "server/types/value.h"
 
 bool zset_find(const struct zset *zset, struct bytes member, struct zset_place *place)
@@ -108,8 +109,42 @@ void zset_expect(struct zset *zset, size_t count, size_t member_size, struct zse
     zset->tree = tree;
 }
 
+/* Only a tree is followed, and it stays one. */
+
+static void take_element_out(void *zset, const void *element)
+{
+    struct zset_place place;
+    if (zset_find(zset, ((const struct zset_element *)element)->member, &place)) zset_remove(zset, &place);
+}
+
+static void put_element_back(void *zset, const void *note)
+{
+    const struct zset_element *element = note;
+    struct zset_place place;
+
+    if (zset_find(zset, element->member, &place))
+        zset_rescore(zset, &place, element->score);
+    else
+        zset_tree_insert(((struct zset *)zset)->tree, place.hash, *element);
+}
+
+static void remember(struct zset *handle, undo_fn *reverse, struct zset_element element)
+{
+    element.member = undo_keep(element.member);
+    ON_ROLLBACK(reverse, handle, element);
+}
+
+static inline void before_change_at(const struct zset *zset, const struct zset_place *place)
+{
+    struct zset *handle = undo_handle(zset);
+    if (handle) remember(handle, put_element_back, zset_record_element(place->record));
+}
+
 void zset_insert(struct zset *zset, struct zset_element element, struct zset_limits limits)
 {
+    struct zset *handle = undo_handle(zset);
+
+    if (handle) remember(handle, take_element_out, element);
     zset_expect(zset, zset_count(zset) + 1, element.member.size, limits);
     if (zset_is_tree(zset))
         zset_tree_insert(zset->tree, table_hash(element.member), element);
@@ -131,6 +166,7 @@ void zset_build(struct zset *zset, const struct zset_element *elements, size_t c
 
 void zset_rescore(struct zset *zset, const struct zset_place *place, double score)
 {
+    before_change_at(zset, place);
     if (zset_is_tree(zset))
         zset_tree_rescore(zset->tree, place->hash, place->record, score);
     else
@@ -139,6 +175,7 @@ void zset_rescore(struct zset *zset, const struct zset_place *place, double scor
 
 void zset_remove(struct zset *zset, const struct zset_place *place)
 {
+    before_change_at(zset, place);
     if (zset_is_tree(zset))
         zset_tree_remove(zset->tree, place->hash, place->record);
     else
@@ -149,6 +186,12 @@ void zset_remove_range(struct zset *zset, size_t first_rank, size_t count)
 {
     if (!count) return;
     ASSERT(first_rank + count <= zset_count(zset));
+
+    struct zset *handle = undo_handle(zset);
+    if (handle) {
+        struct zset_iterator doomed = zset_iterate(zset, first_rank, count, ZSET_DESCENDING);
+        for (struct zset_element element; zset_next(&doomed, &element);) remember(handle, put_element_back, element);
+    }
     if (zset_is_tree(zset))
         zset_tree_remove_range(zset->tree, first_rank, count);
     else
@@ -168,6 +211,8 @@ void zset_free(struct zset *zset)
 static const char *encoding_of(const void *object) { return zset_is_tree(object) ? "skiplist" : "listpack"; }
 
 static void free_object(void *object) { zset_free(object); }
+
+static bool is_small(const void *object) { return !zset_is_tree(object); }
 
 static size_t allocations_of(const void *object)
 {
@@ -199,4 +244,5 @@ const struct value_class zset_class = {
     .allocations = allocations_of,
     .copy = copy_object,
     .memory = memory_of,
+    .is_small = is_small,
 };

@@ -231,7 +231,7 @@ static void add_some(struct json *object, struct model *model, uint64_t *seed)
     for (size_t i = 0; i < model->count; i++) is_known |= model->numbers[i] == number;
     if (is_known != (json_member(*object, LABEL(number)) != NULL)) cr_assert_fail("wrong about %u", number);
     if (is_known) return;
-    json_add_member(object, LABEL(number), json_string(LABEL(number)));
+    json_add_member(object, LABEL(number), json_string(LABEL(number)), NULL);
     model_splice(model, model->count, 0, &number, 1);
 }
 
@@ -250,7 +250,8 @@ static void follow_model(struct json container, void (*grow)(struct json *, stru
 
         struct json copy = json_copy(container);
         if (!json_equal(copy, container)) cr_assert_fail("the copy differs");
-        json_free(json_exchange(&container, copy));
+        json_free(container);
+        container = copy;
     }
     json_free(container);
 }
@@ -266,7 +267,7 @@ Test(json, a_string_grows_out_of_its_word)
         struct json string = json_string(BYTES(""));
 
         for (size_t size = step; size < sizeof text; size += step) {
-            json_append_text(&string, (struct bytes){text + size - step, step});
+            json_append_text(&string, (struct bytes){text + size - step, step}, NULL);
             struct json whole = json_string((struct bytes){text, size});
             cr_assert(json_equal(string, whole));
             json_free(whole);
@@ -277,14 +278,15 @@ Test(json, a_string_grows_out_of_its_word)
 
 Test(json, a_large_removed_value_is_left_in_the_trash)
 {
-    struct json value = json_null(), trash = json_null();
+    struct json value = json_null();
+    struct json_change change = {0};
 
     for (int i = 0; i < 5000; i++) json_push(&value, json_integer(i));
-    json_replace(&value, parsed("[1,2,3]"), &trash);
-    json_replace(&value, json_null(), &trash);
-    cr_assert_eq(json_count(trash), 1);
-    cr_assert_eq(json_count(*json_element(trash, 0)), 5000);
-    json_free(trash);
+    json_replace(&value, parsed("[1,2,3]"), &change);
+    json_replace(&value, json_null(), &change);
+    cr_assert_eq(json_count(change.trash), 1);
+    cr_assert_eq(json_count(*json_element(change.trash, 0)), 5000);
+    json_free(change.trash);
 }
 
 /* Selects with `start`, then `unit` many times, then `closer` as many times. Gives the count, or -1 if refused. */

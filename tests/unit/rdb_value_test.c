@@ -58,7 +58,7 @@ static void add_to_json(struct json *root, size_t longest)
 
     struct bytes name = any_word(longest);
     struct json *member = json_member(*root, name);
-    json_push(member ? member : json_add_member(root, name, json_null()),
+    json_push(member ? member : json_add_member(root, name, json_null(), NULL),
               below(2) ? json_string(any_word(longest)) : json_integer(below(1000)));
 }
 

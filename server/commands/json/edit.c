@@ -140,7 +140,7 @@ static bool check_arithmetic(const struct edit *edit, const struct json_match *m
 
 static struct json apply_arithmetic(struct edit *edit, struct json *number)
 {
-    json_replace(number, calculate(edit, *number), &edit->query->trash);
+    json_replace(number, calculate(edit, *number), &edit->query->change);
     return json_copy(*number);
 }
 
@@ -189,7 +189,7 @@ static void cmd_json_nummultby(struct call *call) { run_arithmetic(call, true); 
 
 static struct json apply_toggle(struct edit *edit, struct json *truth)
 {
-    json_replace(truth, json_boolean(!json_is_true(*truth)), &edit->query->trash);
+    json_replace(truth, json_boolean(!json_is_true(*truth)), &edit->query->change);
     return edit->query->path.is_legacy ? json_string(json_is_true(*truth) ? BYTES("true") : BYTES("false"))
                                        : json_integer(json_is_true(*truth));
 }
@@ -216,7 +216,7 @@ static bool check_string_size(const struct edit *edit, const struct json_match *
 
 static struct json apply_strappend(struct edit *edit, struct json *string)
 {
-    json_append_text(string, json_text(&edit->operand));
+    json_append_text(string, json_text(&edit->operand), &edit->query->change);
     return json_integer(json_text(string).size);
 }
 
@@ -253,7 +253,7 @@ static struct json apply_insertion(struct edit *edit, struct json *array)
 {
     size_t index = (size_t)insertion_point(edit, *array), count = json_count(edit->operand);
 
-    json_splice(array, index, 0, json_element(edit->operand, 0), count, &edit->query->trash);
+    json_splice(array, index, 0, json_element(edit->operand, 0), count, &edit->query->change);
     /* The array has taken these elements over, so the operand goes on with copies. */
     JSON_FOR_EACH(element, edit->operand) *element = edit->query->matches.count > 1 ? json_copy(*element) : json_null();
     return json_integer(json_count(*array));
@@ -310,7 +310,7 @@ static struct json apply_pop(struct edit *edit, struct json *array)
     if (!json_count(*array)) return json_null();
     size_t index = pop_index(edit, *array);
     json_write(&text, *json_element(*array, index));
-    json_splice(array, index, 1, NULL, 0, &edit->query->trash);
+    json_splice(array, index, 1, NULL, 0, &edit->query->change);
 
     struct json result = json_string(buffer_bytes(&text));
     buffer_free(&text);
@@ -334,8 +334,8 @@ static struct json apply_trim(struct edit *edit, struct json *array)
 
     clamp_range(edit->index, edit->stop, json_count(*array), &first, &kept);
     if (!kept) first = 0;
-    json_splice(array, first + kept, json_count(*array) - first - kept, NULL, 0, &edit->query->trash);
-    json_splice(array, 0, first, NULL, 0, &edit->query->trash);
+    json_splice(array, first + kept, json_count(*array) - first - kept, NULL, 0, &edit->query->change);
+    json_splice(array, 0, first, NULL, 0, &edit->query->change);
     return json_integer(kept);
 }
 

@@ -94,7 +94,7 @@ static bool write_paths(struct get *get, struct json *root)
     for (int i = next_path(get, 2); found && i < call->argc && !json_writer_is_full(writer);
          i = next_path(get, i + 1)) {
         if (json_member(seen, call->argv[i])) continue;
-        json_add_member(&seen, call->argv[i], json_null());
+        json_add_member(&seen, call->argv[i], json_null(), NULL);
         json_writer_member(writer, call->argv[i]);
         found = write_path(get, root, call->argv[i]);
     }

@@ -1,8 +1,5 @@
 #include "server/commands/json/query.h"
 
-#include "server/shard/janitor.h"
-#include "server/types/value.h"
-
 bool arg_json(struct call *call, int index, struct json *value)
 {
     struct json_error error;
@@ -15,23 +12,16 @@ bool query_open(struct json_query *query, struct call *call, struct bytes path)
 {
     query->call = call;
     query->entry = NULL;
-    query->trash = json_null();
+    query->change = (struct json_change){0};
     json_matches_init(&query->matches);
     return json_path_parse(&query->path, path) ||
            reply_errorf(call, "ERR JSON Path error: expected %s at position %zu of '%.*s'", query->path.expected,
                         query->path.error_offset + 1, BYTES_PRINTF(path));
 }
 
-static void free_array_at(void *address) { json_free((struct json){(uintptr_t)address | JSON_TAG_ARRAY}); }
-
-void json_empty_trash(struct json trash)
-{
-    if (json_is_array(trash)) janitor_dispose(free_array_at, json_address(trash), json_class.memory(&trash, 1));
-}
-
 void query_close(struct json_query *query)
 {
-    json_empty_trash(query->trash);
+    json_change_end(&query->change);
     json_matches_free(&query->matches);
     json_path_free(&query->path);
 }
@@ -44,6 +34,7 @@ bool query_find_key(struct json_query *query, struct bytes key)
 
 bool query_select(struct json_query *query, struct json *root)
 {
+    json_change_enter(&query->change, root);
     return json_path_select(&query->path, root, &query->matches) ||
            reply_error(query->call, "ERR JSON Path error: the path takes too much work on this document");
 }

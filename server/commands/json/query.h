@@ -29,7 +29,7 @@ struct json_query {
     struct json_path path;
     struct entry *entry; /* NULL if the key is absent. */
     struct json_matches matches;
-    struct json trash;
+    struct json_change change;
 };
 
 /* The path at that argument, or the legacy root if the arguments end before it. */
@@ -39,9 +39,6 @@ static inline struct bytes arg_json_path(const struct call *call, int index)
 }
 
 bool arg_json(struct call *call, int index, struct json *value);
-
-/* Frees in the background the large values that changes have removed. */
-void json_empty_trash(struct json trash);
 
 /* Parses the path. The query must be closed even if this fails. */
 bool query_open(struct json_query *query, struct call *call, struct bytes path);

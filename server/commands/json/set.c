@@ -64,7 +64,7 @@ static void add_member(struct json_query *query)
 
     json_path_last_name(&query->path, &name);
     match->parent = match->value;
-    match->value = json_add_member(match->parent, name, json_null());
+    match->value = json_add_member(match->parent, name, json_null(), &query->change);
 }
 
 /* Takes the value, and leaves null. */
@@ -72,14 +72,14 @@ static void replace_matches(struct json_query *query, struct json *value)
 {
     const struct json_match *matches = query->matches.items;
 
-    for (size_t i = 1; i < query->matches.count; i++) json_replace(matches[i].value, json_copy(*value), &query->trash);
-    json_replace(matches[0].value, *value, &query->trash);
+    for (size_t i = 1; i < query->matches.count; i++) json_replace(matches[i].value, json_copy(*value), &query->change);
+    json_replace(matches[0].value, *value, &query->change);
     *value = json_null();
 }
 
 static void merge_into_matches(struct json_query *query, struct json patch)
 {
-    for (size_t i = 0; i < query->matches.count; i++) json_merge(query->matches.items[i].value, patch, &query->trash);
+    for (size_t i = 0; i < query->matches.count; i++) json_merge(query->matches.items[i].value, patch, &query->change);
 }
 
 static void store_at_key(struct json_query *query, struct json *value, enum mode mode)
@@ -150,17 +150,17 @@ static int key_position(size_t assignment) { return 1 + 3 * (int)assignment; }
 static void cover_key(struct mset *mset, size_t number)
 {
     if (!json_is_object(mset->covered_keys)) mset->covered_keys = json_object(NULL, 0);
-    json_add_member(&mset->covered_keys, mset->call->argv[key_position(number)], json_integer(number));
+    json_add_member(&mset->covered_keys, mset->call->argv[key_position(number)], json_integer(number), NULL);
 }
 
 /* A static path will find its match again. Any other may not, so then the whole document is saved. */
-static void save_for_undo(struct mset *mset, size_t number, const struct json_query *query)
+static void save_for_undo(struct mset *mset, size_t number, struct json_query *query)
 {
     struct assignment *assignment = &mset->assignments[number];
 
     if (query->path.is_static) {
         assignment->undo = UNDO_BY_RESTORING_MATCH;
-        assignment->saved = json_exchange(query->matches.items[0].value, json_null());
+        assignment->saved = json_take(query->matches.items[0].value, &query->change);
     } else {
         assignment->undo = UNDO_BY_RESTORING_ROOT;
         assignment->saved = json_copy(*assignment->root);
@@ -219,7 +219,7 @@ static void undo_assignment(struct mset *mset, size_t number)
     query_select(&query, assignment->root);
     ASSERT(query.matches.count == 1);
     if (assignment->undo == UNDO_BY_REMOVING)
-        json_matches_remove(&query.matches, &query.trash);
+        json_matches_remove(&query.matches, &query.change);
     else
         replace_matches(&query, &assignment->saved);
     query_close(&query);
@@ -232,7 +232,7 @@ static void commit_assignment(struct mset *mset, size_t number)
 
     if (assignment->root == &assignment->new_root) {
         struct json *root = entry_object(key_create(mset->call, key, NULL, TYPE_JSON));
-        *root = json_exchange(&assignment->new_root, json_null());
+        *root = json_take(&assignment->new_root, NULL);
     }
     json_changed(mset->call, key);
 }
@@ -240,7 +240,7 @@ static void commit_assignment(struct mset *mset, size_t number)
 static void cmd_json_mset(struct call *call)
 {
     struct mset mset = {.call = call, .count = (size_t)call->argc / 3};
-    struct json trash = json_null();
+    struct json_change leftovers = {0};
     size_t done = 0;
 
     if (call->argc % 3 != 1) {
@@ -256,10 +256,10 @@ static void cmd_json_mset(struct call *call)
         for (size_t i = done; i-- > 0;) undo_assignment(&mset, i);
     }
     for (size_t i = 0; i < done; i++) {
-        json_discard(mset.assignments[i].saved, &trash);
-        json_discard(mset.assignments[i].new_root, &trash);
+        json_discard(mset.assignments[i].saved, &leftovers);
+        json_discard(mset.assignments[i].new_root, &leftovers);
     }
-    json_empty_trash(trash);
+    json_change_end(&leftovers);
     json_free(mset.covered_keys);
     mem_free(mset.assignments);
 }
@@ -285,7 +285,7 @@ static void run_removal(struct call *call, size_t (*remove)(struct json_query *)
 
 static size_t delete_matches(struct json_query *query)
 {
-    if (!json_path_is_root(&query->path)) return json_matches_remove(&query->matches, &query->trash);
+    if (!json_path_is_root(&query->path)) return json_matches_remove(&query->matches, &query->change);
     key_delete(query->call, query->entry);
     return 1;
 }
@@ -301,9 +301,9 @@ static size_t clear_matches(struct json_query *query)
         struct json *value = query->matches.items[i].value;
 
         if (json_is_number(*value) && json_double_value(*value) != 0)
-            json_replace(value, json_integer(0), &query->trash);
+            json_replace(value, json_integer(0), &query->change);
         else if (json_is_container(*value) && json_count(*value))
-            json_replace(value, (json_is_array(*value) ? json_array : json_object)(NULL, 0), &query->trash);
+            json_replace(value, (json_is_array(*value) ? json_array : json_object)(NULL, 0), &query->change);
         else
             continue;
         cleared++;

@@ -1,12 +1,9 @@
 /* container.c: the storage of arrays and objects, and the changes to it. */
 #include "net/memory.h"
-#include "server/types/json/json.h"
+#include "server/types/json/change.h"
 #include "server/types/table.h"
 
-enum {
-    UNINDEXED_WORDS_MAX = 64, /* Up to here, comparing every name is as fast as hashing one. */
-    SMALL_WEIGHT_MAX = 1024,  /* Up to here, freeing a value costs less than handing it over. */
-};
+enum { UNINDEXED_WORDS_MAX = 64 }; /* Up to here, comparing every name is as fast as hashing one. */
 
 /* A large object's index follows its words. It is an open-addressed table, at most half full, of the positions of
  * values; 0 marks a free cell. The cell of a gap stays in use until the next rebuild. */
@@ -115,94 +112,99 @@ struct json json_object(const struct json *pairs, size_t count)
 }
 
 /* Moves the children to storage without gaps, with room for half as many again as `count`. */
-static struct json_container *rebuild(struct json *container, size_t count)
+static struct json_container *rebuild(struct json *container, size_t count, const struct json_change *change)
 {
-    struct json old = *container;
+    struct json old = *container, rebuilt;
     size_t room = count + count / 2;
 
     if (json_is_array(old)) {
-        *container = allocate(JSON_TAG_ARRAY, room);
-        struct json_container *body = json_container(*container);
+        rebuilt = allocate(JSON_TAG_ARRAY, room);
+        struct json_container *body = json_container(rebuilt);
         body->count = body->end = (uint32_t)json_count(old);
         memcpy(body->words, json_element(old, 0), body->count * sizeof(struct json));
     } else {
-        *container = allocate(JSON_TAG_OBJECT, 2 * room);
-        JSON_FOR_EACH(member, old) push_member(json_container(*container), member[-1], *member);
+        rebuilt = allocate(JSON_TAG_OBJECT, 2 * room);
+        JSON_FOR_EACH(member, old) push_member(json_container(rebuilt), member[-1], *member);
     }
-    mem_free(json_container(old));
-    return json_container(*container);
+    change_storage(change, container, rebuilt);
+    return json_container(rebuilt);
 }
 
-static void shrink_if_sparse(struct json *container)
+static void shrink_if_sparse(struct json *container, const struct json_change *change)
 {
     const struct json_container *body = json_container(*container);
     size_t used = (size_t)body->count * (json_is_object(*container) ? 2 : 1);
 
-    if (body->capacity > 8 && used < body->capacity / 4) rebuild(container, body->count);
+    if (body->capacity > 8 && used < body->capacity / 4) rebuild(container, body->count, change);
 }
 
-struct json *json_add_member(struct json *object, struct bytes name, struct json value)
+struct json *json_add_member(struct json *object, struct bytes name, struct json value, struct json_change *change)
 {
     struct json_container *body = json_container(*object);
     struct json stored_name = json_string(name);
 
-    if (body->end == body->capacity) body = rebuild(object, body->count + 1);
+    if (body->end == body->capacity) body = rebuild(object, body->count + 1, change);
+    if (change_is_followed(change)) {
+        change_save(change, body, sizeof *body);
+        if (body->capacity > UNINDEXED_WORDS_MAX) change_save(change, index_seek(body, name), sizeof(uint32_t));
+        change_adopt(change, stored_name);
+        change_adopt(change, value);
+    }
     return push_member(body, stored_name, value);
 }
 
 void json_splice(struct json *array, size_t index, size_t removed, const struct json *elements, size_t count,
-                 struct json *trash)
+                 struct json_change *change)
 {
     struct json_container *body = json_container(*array);
     size_t after = body->count - index - removed;
 
-    for (size_t i = 0; i < removed; i++) json_discard(*json_element(*array, index + i), trash);
+    change_save(change, body, sizeof *body);
+    for (size_t i = 0; i < removed; i++) json_discard(*json_element(*array, index + i), change);
 
     /* The shorter side moves if it can, so that an array serves as a queue. */
     if (index < after && body->begin + removed >= count) {
-        const struct json *head = json_element(*array, 0);
+        struct json *head = json_element(*array, 0);
         body->begin = (uint32_t)(body->begin + removed - count);
-        memmove(json_element(*array, 0), head, index * sizeof *head);
+        change_move_words(change, json_element(*array, 0), head, index);
     } else {
-        if (body->end - removed + count > body->capacity) body = rebuild(array, body->count + count);
-        memmove(json_element(*array, index + count), json_element(*array, index + removed), after * sizeof *elements);
+        if (body->end - removed + count > body->capacity) body = rebuild(array, body->count + count, change);
+        change_move_words(change, json_element(*array, index + count), json_element(*array, index + removed), after);
         body->end = (uint32_t)(body->end - removed + count);
     }
-    for (size_t i = 0; i < count; i++) *json_element(*array, index + i) = elements[i];
+    change_save(change, json_element(*array, index), count * sizeof *elements);
+    for (size_t i = 0; i < count; i++) {
+        change_adopt(change, elements[i]);
+        *json_element(*array, index + i) = elements[i];
+    }
     body->count = body->end - body->begin;
-    if (removed) shrink_if_sparse(array);
+    if (removed) shrink_if_sparse(array, change);
 }
 
-static void close_gaps(struct json_container *body)
+static void close_gaps(struct json_container *body, const struct json_change *change)
 {
     uint32_t kept = body->begin;
 
+    change_save(change, body->words + body->begin, (body->end - body->begin) * sizeof *body->words);
     for (uint32_t at = body->begin; at < body->end; at++)
         if (body->words[at].word != JSON_WORD_GAP) body->words[kept++] = body->words[at];
     body->end = kept;
 }
 
-void json_remove(struct json *container, struct json *const *children, size_t count, struct json *trash)
+void json_remove(struct json *container, struct json *const *children, size_t count, struct json_change *change)
 {
     if (json_is_array(*container) && count == 1) {
-        json_splice(container, (size_t)(children[0] - json_element(*container, 0)), 1, NULL, 0, trash);
+        json_splice(container, (size_t)(children[0] - json_element(*container, 0)), 1, NULL, 0, change);
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        json_replace(children[i], (struct json){JSON_WORD_GAP}, trash);
-        if (json_is_object(*container)) json_replace(children[i] - 1, (struct json){JSON_WORD_GAP}, trash);
+        json_replace(children[i], (struct json){JSON_WORD_GAP}, change);
+        if (json_is_object(*container)) json_replace(children[i] - 1, (struct json){JSON_WORD_GAP}, change);
     }
+    change_save(change, json_container(*container), sizeof(struct json_container));
     json_container(*container)->count -= (uint32_t)count;
-    if (json_is_array(*container)) close_gaps(json_container(*container));
-    shrink_if_sparse(container);
-}
-
-struct json json_exchange(struct json *place, struct json value)
-{
-    struct json old = *place;
-
-    *place = value;
-    return old;
+    if (json_is_array(*container)) close_gaps(json_container(*container), change);
+    shrink_if_sparse(container, change);
 }
 
 void json_push(struct json *array, struct json element)
@@ -211,14 +213,6 @@ void json_push(struct json *array, struct json element)
         json_splice(array, json_count(*array), 0, &element, 1, NULL);
     else
         *array = json_array(&element, 1);
-}
-
-void json_discard(struct json value, struct json *trash)
-{
-    if (!json_is_container(value) || json_weight(value, SMALL_WEIGHT_MAX) <= SMALL_WEIGHT_MAX)
-        json_free(value);
-    else
-        json_push(trash, value);
 }
 
 void json_free(struct json value)

@@ -78,21 +78,21 @@ static size_t estimate_memory(struct json value, size_t samples, size_t budget)
 
 size_t json_memory(struct json value) { return estimate_memory(value, SIZE_MAX, SIZE_MAX); }
 
-void json_merge(struct json *target, struct json patch, struct json *trash)
+void json_merge(struct json *target, struct json patch, struct json_change *change)
 {
     if (!json_is_object(patch)) {
-        json_replace(target, json_copy(patch), trash);
+        json_replace(target, json_copy(patch), change);
         return;
     }
-    if (!json_is_object(*target)) json_replace(target, json_object(NULL, 0), trash);
-    JSON_FOR_EACH(change, patch) {
-        struct bytes name = json_member_name(change);
+    if (!json_is_object(*target)) json_replace(target, json_object(NULL, 0), change);
+    JSON_FOR_EACH(wanted, patch) {
+        struct bytes name = json_member_name(wanted);
         struct json *member = json_member(*target, name);
 
-        if (json_type(*change) != JSON_NULL)
-            json_merge(member ? member : json_add_member(target, name, json_null()), *change, trash);
+        if (json_type(*wanted) != JSON_NULL)
+            json_merge(member ? member : json_add_member(target, name, json_null(), change), *wanted, change);
         else if (member)
-            json_remove(target, &member, 1, trash);
+            json_remove(target, &member, 1, change);
     }
 }
 

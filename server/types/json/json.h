@@ -162,34 +162,37 @@ size_t json_memory(struct json value);
  * the content alone. Counting stops soon after `enough`. */
 size_t json_weight(struct json value, size_t enough);
 
-/* Changing them: every change to a document is made of the next five calls.
- *
- * What they remove goes to json_discard, which frees a small value and adds a large one to `trash`. That starts as
- * null, and is the caller's to free where it holds nobody up. */
+/* Changing them. Every change to a document is made of the calls that take one of these; for a value that is only being
+ * built it may be NULL, unless a large value is removed. Zeroed, it is in no document. */
+struct json_change {
+    struct json *root, *undo_root; /* The second is set if an undo follows the document. */
+    struct json trash;             /* The large values that were removed. */
+};
 
-/* Returns the value that was there, which is now the caller's. */
-struct json json_exchange(struct json *place, struct json value);
-void json_append_text(struct json *string, struct bytes text);
+void json_change_enter(struct json_change *change, struct json *root);
+/* Has the trash freed in the background. */
+void json_change_end(struct json_change *change);
+
+void json_replace(struct json *place, struct json value, struct json_change *change);
+/* Leaves null, and returns the value that was there, which is now the caller's. */
+struct json json_take(struct json *place, struct json_change *change);
+void json_append_text(struct json *string, struct bytes text, struct json_change *change);
 /* Puts `count` elements in place of the `removed` ones from `index` on. */
 void json_splice(struct json *array, size_t index, size_t removed, const struct json *elements, size_t count,
-                 struct json *trash);
+                 struct json_change *change);
 /* The object must have no member of that name. Returns the place of the value. */
-struct json *json_add_member(struct json *object, struct bytes name, struct json value);
+struct json *json_add_member(struct json *object, struct bytes name, struct json value, struct json_change *change);
 /* Removes distinct children of one container, in one pass. */
-void json_remove(struct json *container, struct json *const *children, size_t count, struct json *trash);
+void json_remove(struct json *container, struct json *const *children, size_t count, struct json_change *change);
 
-void json_discard(struct json value, struct json *trash);
-
-static inline void json_replace(struct json *place, struct json value, struct json *trash)
-{
-    json_discard(json_exchange(place, value), trash);
-}
+/* Frees a value that has left the document: now if it is small and no undo needs it, or else later. */
+void json_discard(struct json value, struct json_change *change);
 
 /* Appends to an array, or makes one of null. */
 void json_push(struct json *array, struct json element);
 
 /* Applies a merge patch (RFC 7396), which stays the caller's. */
-void json_merge(struct json *target, struct json patch, struct json *trash);
+void json_merge(struct json *target, struct json patch, struct json_change *change);
 
 /* Text. A snapshot holds a document as json_write gives it, and json_parse restores it exactly. */
 

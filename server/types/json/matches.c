@@ -82,7 +82,7 @@ void json_matches_keep_outermost(struct json_matches *matches)
     drop_repeats_and_covered(matches);
 }
 
-size_t json_matches_remove(struct json_matches *matches, struct json *trash)
+size_t json_matches_remove(struct json_matches *matches, struct json_change *change)
 {
     json_matches_keep_outermost(matches);
 
@@ -92,7 +92,7 @@ size_t json_matches_remove(struct json_matches *matches, struct json *trash)
         size_t count = 0;
 
         while (i < matches->count && matches->items[i].parent == parent) siblings[count++] = matches->items[i++].value;
-        json_remove(parent, siblings, count, trash);
+        json_remove(parent, siblings, count, change);
     }
     if (siblings != &only) mem_free(siblings);
     return matches->count;

@@ -64,4 +64,4 @@ void json_matches_order_for_change(struct json_matches *matches);
 void json_matches_keep_outermost(struct json_matches *matches);
 
 /* Removes the matched values, none of which may be the root. Returns how many outermost ones there were. */
-size_t json_matches_remove(struct json_matches *matches, struct json *trash);
+size_t json_matches_remove(struct json_matches *matches, struct json_change *change);

@@ -1,6 +1,6 @@
 /* scalar.c: numbers and strings, in the word where they fit. */
 #include "net/memory.h"
-#include "server/types/json/json.h"
+#include "server/types/json/change.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a short string follows the byte that holds its tag");
 
@@ -80,22 +80,26 @@ struct json json_string(struct bytes text)
     return (struct json){(uintptr_t)string | JSON_TAG_STRING};
 }
 
-void json_append_text(struct json *string, struct bytes text)
+void json_append_text(struct json *string, struct bytes text, struct json_change *change)
 {
     struct bytes old = json_text(string);
     size_t size = old.size + text.size;
-    bool was_short = json_tag(*string) == JSON_TAG_SHORT_STRING;
 
     ASSERT(text.size <= JSON_STRING_MAX - old.size);
     if (size <= JSON_SHORT_MAX) {
+        change_save(change, string, sizeof *string);
         bytes_copy((char *)string + 1 + old.size, text);
         string->word += text.size << JSON_TAG_BITS;
         return;
     }
-    struct json_string *grown = was_short ? NULL : json_address(*string);
-    if (mem_size(grown) < sizeof *grown + size) grown = mem_realloc(grown, mem_good_size(sizeof *grown + size));
-    if (was_short) bytes_copy(grown->data, old);
+    struct json_string *grown = json_tag(*string) == JSON_TAG_STRING ? json_address(*string) : NULL;
+    if (grown && mem_size(grown) >= sizeof *grown + size) {
+        change_save(change, &grown->size, sizeof grown->size);
+    } else {
+        grown = mem_alloc(mem_good_size(sizeof *grown + size));
+        bytes_copy(grown->data, old);
+        json_replace(string, (struct json){(uintptr_t)grown | JSON_TAG_STRING}, change);
+    }
     bytes_copy(grown->data + old.size, text);
     grown->size = (uint32_t)size;
-    string->word = (uintptr_t)grown | JSON_TAG_STRING;
 }

@@ -189,6 +189,21 @@ void block_delete(struct stream_block *block, size_t index)
     while (block->live_count && block_mark(block, block->first_live)->is_deleted) block->first_live++;
 }
 
+void block_undelete(struct stream_block *block, size_t index)
+{
+    block_mark(block, index)->is_deleted = false;
+    block->live_count++;
+    block->first_live = MIN(block->first_live, (uint32_t)index);
+}
+
+void block_rewind(struct stream_block *block, const struct stream_block *earlier)
+{
+    uint32_t capacity = block->capacity;
+
+    *block = *earlier;
+    block->capacity = capacity;
+}
+
 static const uint8_t *read_id(const struct stream_block *block, size_t index, struct stream_id *id)
 {
     const uint8_t *rest =

@@ -70,6 +70,10 @@ struct stream_block *block_shrink_to_fit(struct stream_block *block);
 
 void block_delete(struct stream_block *block, size_t index);
 
+/* These reverse block_delete, and the appends since the block had the header `earlier`. */
+void block_undelete(struct stream_block *block, size_t index);
+void block_rewind(struct stream_block *block, const struct stream_block *earlier);
+
 /* How many records have an ID below `id`. */
 size_t block_count_below(const struct stream_block *block, struct stream_id id);
 struct stream_id block_id_at(const struct stream_block *block, size_t index);

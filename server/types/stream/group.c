@@ -11,6 +11,12 @@ static void *find_named(const struct table *table, struct bytes name)
     return table_find(table, table_hash(name), name, name_of);
 }
 
+static void list_named(struct table *table, void *item)
+{
+    table_insert(table, table_hash(name_of(item)), item, name_of);
+}
+static void unlist_named(struct table *table, void *item) { table_remove(table, table_hash(name_of(item)), item); }
+
 /* Adds a zeroed group or consumer, with the text of its name behind it. */
 static void *add_named(struct table *table, struct bytes name, size_t size)
 {
@@ -19,7 +25,7 @@ static void *add_named(struct table *table, struct bytes name, size_t size)
 
     bytes_copy(text, name);
     *item = (struct bytes){text, name.size};
-    table_insert(table, table_hash(name), item, name_of);
+    list_named(table, item);
     return item;
 }
 
@@ -57,24 +63,78 @@ static void free_group(void *item)
     mem_free(group);
 }
 
+/* The steps of an undo. A group or consumer that is destroyed only leaves its table until the commit. */
+
+static void uncreate_group(void *group, UNUSED const void *note)
+{
+    group_destroy(((struct group *)group)->stream, group);
+}
+static void revive_group(void *group, UNUSED const void *note)
+{
+    list_named(&((struct group *)group)->stream->groups, group);
+}
+static void bury_group(void *group, UNUSED const void *note) { free_group(group); }
+
+static void uncreate_consumer(void *consumer, UNUSED const void *note)
+{
+    consumer_destroy(((struct consumer *)consumer)->group, consumer);
+}
+static void revive_consumer(void *consumer, UNUSED const void *note)
+{
+    list_named(&((struct consumer *)consumer)->group->consumers, consumer);
+}
+static void bury_consumer(void *consumer, UNUSED const void *note) { free_consumer(consumer); }
+
+static void restore_delivery(void *group, const void *note)
+{
+    const struct delivery *delivery = note;
+
+    if (delivery->consumer)
+        group_deliver(group, *delivery);
+    else
+        group_acknowledge(group, delivery->id);
+}
+
+/* A delivery without a consumer stands for none. */
+static void remember_delivery(struct group *group, const struct delivery *delivery)
+{
+    if (stream_is_followed(group->stream)) ON_ROLLBACK(restore_delivery, group, *delivery);
+}
+
+static void dispose_of(const struct stream *stream, void *item, undo_fn *bury, undo_fn *revive)
+{
+    if (stream_is_followed(stream)) {
+        undo_on_rollback(revive, item, NULL, 0);
+        undo_on_commit(bury, item, NULL, 0);
+    } else {
+        bury(item, NULL);
+    }
+}
+
 struct group *group_find(const struct stream *stream, struct bytes name) { return find_named(&stream->groups, name); }
 
 struct group *group_create(struct stream *stream, struct bytes name, struct group_position position)
 {
     struct group *group = add_named(&stream->groups, name, sizeof *group);
 
+    group->stream = stream;
     group->position = position;
     group->pending = ID_TREE_OF(struct delivery);
+    if (stream_is_followed(stream)) undo_on_rollback(uncreate_group, group, NULL, 0);
     return group;
 }
 
 void group_destroy(struct stream *stream, struct group *group)
 {
-    table_remove(&stream->groups, table_hash(group->name), group);
-    free_group(group);
+    unlist_named(&stream->groups, group);
+    dispose_of(stream, group, bury_group, revive_group);
 }
 
-void group_set_position(struct group *group, struct group_position position) { group->position = position; }
+void group_set_position(struct group *group, struct group_position position)
+{
+    if (stream_is_followed(group->stream)) undo_save(&group->position, sizeof group->position);
+    group->position = position;
+}
 
 struct consumer *consumer_find(const struct group *group, struct bytes name)
 {
@@ -85,6 +145,8 @@ struct consumer *consumer_create(struct group *group, struct bytes name, int64_t
 {
     struct consumer *consumer = add_named(&group->consumers, name, sizeof *consumer);
 
+    if (stream_is_followed(group->stream)) undo_on_rollback(uncreate_consumer, consumer, NULL, 0);
+    consumer->group = group;
     consumer_set_times(consumer, seen_unix_ms, NEVER_ACTIVE);
     consumer->pending = ID_TREE_OF(struct stream_id);
     return consumer;
@@ -94,13 +156,20 @@ void consumer_destroy(struct group *group, struct consumer *consumer)
 {
     struct id_cursor cursor = id_tree_walk(&consumer->pending, STREAM_ID_MIN);
 
-    for (const struct stream_id *id; (id = id_tree_next(&cursor));) id_tree_remove(&group->pending, *id, NULL);
-    table_remove(&group->consumers, table_hash(consumer->name), consumer);
-    free_consumer(consumer);
+    for (const struct stream_id *id; (id = id_tree_next(&cursor));) {
+        struct delivery delivery;
+        if (id_tree_remove(&group->pending, *id, &delivery)) remember_delivery(group, &delivery);
+    }
+    unlist_named(&group->consumers, consumer);
+    dispose_of(group->stream, consumer, bury_consumer, revive_consumer);
 }
 
 void consumer_set_times(struct consumer *consumer, int64_t seen_unix_ms, int64_t active_unix_ms)
 {
+    if (stream_is_followed(consumer->group->stream)) {
+        undo_save(&consumer->seen_unix_ms, sizeof consumer->seen_unix_ms);
+        undo_save(&consumer->active_unix_ms, sizeof consumer->active_unix_ms);
+    }
     consumer->seen_unix_ms = seen_unix_ms;
     consumer->active_unix_ms = active_unix_ms;
 }
@@ -109,6 +178,7 @@ void group_deliver(struct group *group, struct delivery delivery)
 {
     struct delivery *recorded = id_tree_insert(&group->pending, delivery.id);
 
+    remember_delivery(group, recorded);
     if (recorded->consumer != delivery.consumer) {
         if (recorded->consumer) id_tree_remove(&recorded->consumer->pending, delivery.id, NULL);
         id_tree_insert(&delivery.consumer->pending, delivery.id);
@@ -120,7 +190,9 @@ bool group_acknowledge(struct group *group, struct stream_id id)
 {
     struct delivery delivery;
 
-    return id_tree_remove(&group->pending, id, &delivery) && id_tree_remove(&delivery.consumer->pending, id, NULL);
+    if (!id_tree_remove(&group->pending, id, &delivery)) return false;
+    remember_delivery(group, &delivery);
+    return id_tree_remove(&delivery.consumer->pending, id, NULL);
 }
 
 /* Whether XDEL has left the entries from `id` on untouched. */

@@ -19,6 +19,7 @@ struct group_position {
 /* Groups and consumers both begin with their name. */
 struct group {
     struct bytes name;
+    struct stream *stream;
     struct group_position position;
     struct id_tree pending; /* Of struct delivery. */
     struct table consumers;
@@ -26,6 +27,7 @@ struct group {
 
 struct consumer {
     struct bytes name;
+    struct group *group;
     int64_t seen_unix_ms;   /* When it last tried to read or claim. */
     int64_t active_unix_ms; /* When it last got something. */
     struct id_tree pending; /* Of struct stream_id. */

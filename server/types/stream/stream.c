@@ -16,6 +16,7 @@ struct stream *stream_open(void *object)
 {
     struct stream **handle = object;
     if (!*handle) *handle = mem_duplicate(&empty_stream, sizeof empty_stream);
+    (*handle)->is_followed = undo_handle(object);
     return *handle;
 }
 
@@ -54,14 +55,65 @@ static size_t close_newest(struct stream *stream)
     return stream->newest->capacity < EXPECTED_SIZE_MAX ? stream->newest->capacity : 0;
 }
 
+static void unlist_block(struct stream *stream, const struct stream_block *block)
+{
+    id_tree_remove(&stream->blocks, block->first_id, NULL);
+    if (block == stream->newest) stream->newest = block_of(id_tree_last(&stream->blocks));
+}
+
+/* The steps of an undo. Blocks move, so a step finds its own by ID; the totals are restored on their own. */
+
+static void remember_totals(struct stream *stream)
+{
+    if (!stream_is_followed(stream)) return;
+    undo_save(&stream->length, sizeof stream->length);
+    undo_save(&stream->history, sizeof stream->history);
+    undo_save(&stream->first_id, sizeof stream->first_id);
+}
+
+static void reverse_new_block(void *stream, UNUSED const void *note)
+{
+    struct stream_block *block = ((struct stream *)stream)->newest;
+
+    unlist_block(stream, block);
+    mem_free(block);
+}
+
+static void reverse_append(void *stream, const void *header)
+{
+    block_rewind(((struct stream *)stream)->newest, header);
+}
+
+static void reverse_block_drop(void *target, const void *note)
+{
+    struct stream *stream = target;
+
+    set_newest(stream, ((const struct indexed_block *)note)->block);
+    stream->newest = block_of(id_tree_last(&stream->blocks));
+}
+
+static void reverse_entry_drop(void *stream, const void *note)
+{
+    const struct stream_id *id = note;
+    struct stream_block *block = block_for(stream, *id);
+
+    block_undelete(block, block_count_below(block, *id));
+}
+
 void stream_append(struct stream *stream, const struct new_entry *entry, struct block_limits limits)
 {
     ASSERT(id_less(stream->history.last_id, entry->id));
 
+    bool fits = stream->newest && block_accepts(stream->newest, entry, limits);
+    remember_totals(stream);
+    if (stream_is_followed(stream))
+        undo_on_rollback(fits ? reverse_append : reverse_new_block, stream, stream->newest,
+                         fits ? sizeof *stream->newest : 0);
+
     if (!stream->newest) {
         set_newest(stream, block_create(entry, 0));
         stream->first_id = entry->id;
-    } else if (block_accepts(stream->newest, entry, limits)) {
+    } else if (fits) {
         uint32_t capacity = stream->newest->capacity;
         struct stream_block *block = block_append(stream->newest, entry);
         if (block->capacity != capacity) set_newest(stream, block);
@@ -86,10 +138,14 @@ void stream_append_block(struct stream *stream, struct stream_block *block)
 
 static void drop_block(struct stream *stream, struct stream_block *block)
 {
-    id_tree_remove(&stream->blocks, block->first_id, NULL);
-    if (block == stream->newest) stream->newest = block_of(id_tree_last(&stream->blocks));
+    unlist_block(stream, block);
     stream->length -= block->live_count;
-    mem_free(block);
+    if (stream_is_followed(stream)) {
+        ON_ROLLBACK(reverse_block_drop, stream, (struct indexed_block){block->first_id, block});
+        undo_on_commit(undo_free, block, NULL, 0);
+    } else {
+        mem_free(block);
+    }
 }
 
 static void drop_entry(struct stream *stream, struct stream_block *block, size_t index)
@@ -97,6 +153,10 @@ static void drop_entry(struct stream *stream, struct stream_block *block, size_t
     if (block->live_count == 1) {
         drop_block(stream, block);
     } else {
+        if (stream_is_followed(stream)) {
+            struct stream_id id = block_id_at(block, index);
+            ON_ROLLBACK(reverse_entry_drop, stream, id);
+        }
         block_delete(block, index);
         stream->length--;
     }
@@ -124,6 +184,7 @@ bool stream_delete(struct stream *stream, struct stream_id id)
     struct stream_block *block = locate(stream, id, &index);
     if (!block) return false;
 
+    remember_totals(stream);
     drop_entry(stream, block, index);
     if (id_equal(id, stream->first_id)) update_first_id(stream);
     if (id_less(stream->history.max_deleted_id, id)) stream->history.max_deleted_id = id;
@@ -134,6 +195,7 @@ size_t stream_trim(struct stream *stream, const struct stream_trim *trim)
 {
     size_t old_length = stream->length;
 
+    remember_totals(stream);
     while (stream->length > trim->max_length || (stream->length && id_less(stream->first_id, trim->min_id))) {
         struct stream_block *block = oldest_block(stream);
         size_t length_without = stream->length - block->live_count;
@@ -155,6 +217,7 @@ void stream_set_history(struct stream *stream, struct stream_history history)
     struct stream_entry last;
 
     ASSERT(!stream_last(stream, &last) || !id_less(history.last_id, last.id));
+    remember_totals(stream);
     stream->history = history;
 }
 

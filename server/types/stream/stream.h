@@ -11,6 +11,7 @@
 #include "server/types/stream/block.h"
 #include "server/types/stream/id_tree.h"
 #include "server/types/table.h"
+#include "server/types/undo.h"
 
 /* What a stream remembers beyond the entries that it still has. */
 struct stream_history {
@@ -26,11 +27,19 @@ struct stream {
     struct stream_id first_id; /* 0-0 if there is no entry. */
     struct id_tree blocks;
     struct table groups;
+    bool is_followed; /* By an undo, as of stream_open. */
 };
 
-/* The handle in a key's entry (entry.h) is the stream's address. stream_open fills a zeroed one. */
+/* The handle in a key's entry (entry.h) is the stream's address. stream_open fills a zeroed one; each command
+ * that changes the stream begins with it. */
 struct stream *stream_open(void *object);
 const struct stream *stream_view(const void *object);
+
+/* Whether a change must record its undo. A stream, its groups and its consumers never move, so steps point at them. */
+static inline bool stream_is_followed(const struct stream *stream)
+{
+    return UNLIKELY(stream->is_followed) && undo_under_way;
+}
 
 /* The entry's ID must be above history.last_id, and new_entry_size at most STREAM_ENTRY_MAX. */
 void stream_append(struct stream *stream, const struct new_entry *entry, struct block_limits limits);
