@@ -1,6 +1,7 @@
 #include "server/messaging/events.h"
 
 #include "server/messaging/pubsub.h"
+#include "server/shard/savepoint.h"
 #include "server/worker.h"
 
 enum { USUAL_CLASSES = NOTIFY_KEY_MISS - 1 };
@@ -36,6 +37,13 @@ void events_format_setting(int64_t value, struct buffer *text)
     }
 }
 
+static void send_event(const struct call *call, struct bytes channel, struct bytes payload)
+{
+    pubsub_publish(call->node, &call->worker->batch_outbox, CHANNEL, channel, payload);
+}
+
+static void send_held_event(const struct call *call) { send_event(call, call->argv[0], call->argv[1]); }
+
 static void publish(const struct call *call, struct bytes family, struct bytes subject, struct bytes payload)
 {
     struct buffer channel = {0};
@@ -44,7 +52,10 @@ static void publish(const struct call *call, struct bytes family, struct bytes s
     buffer_append(&channel, I64_BYTES(call->database_index));
     buffer_append(&channel, BYTES("__:"));
     buffer_append(&channel, subject);
-    pubsub_publish(call->node, &call->worker->batch_outbox, CHANNEL, buffer_bytes(&channel), payload);
+    if (savepoint_is_set())
+        savepoint_put_off(call, (struct bytes[]){buffer_bytes(&channel), payload}, 2, send_held_event);
+    else
+        send_event(call, buffer_bytes(&channel), payload);
     buffer_free(&channel);
 }
 

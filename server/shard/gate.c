@@ -7,6 +7,7 @@
 #include "server/messaging/tracking.h"
 #include "server/persist/capture.h"
 #include "server/shard/expiry.h"
+#include "server/shard/savepoint.h"
 #include "server/shard/shard.h"
 #include "server/shard/usage.h"
 #include "server/shard/waiters.h"
@@ -46,11 +47,19 @@ const struct entry *key_peek(struct call *call, struct bytes key) { return find_
 
 const struct entry *key_read(struct call *call, struct bytes key) { return used(call, find_for_reading(call, key)); }
 
+void key_before_change(const struct call *call, struct entry *entry)
+{
+    capture_before_change(keyspace_of(call), entry);
+    if (savepoint_is_set()) savepoint_note_key(call, entry);
+}
+
+void key_discard(struct entry *entry) { savepoint_is_set() ? savepoint_discard(entry) : entry_discard(entry); }
+
 struct entry *key_edit(struct call *call, struct bytes key)
 {
     struct entry *entry = find_live(call, key);
 
-    if (entry) capture_before_change(keyspace_of(call), entry);
+    if (entry) key_before_change(call, entry);
     return used(call, entry);
 }
 
@@ -69,7 +78,7 @@ bool key_edit_as(struct call *call, struct bytes key, enum value_type type, stru
 void key_delete(struct call *call, struct entry *entry)
 {
     keyspace_remove(keyspace_of(call), call->slot, entry);
-    entry_discard(entry);
+    key_discard(entry);
 }
 
 /* Puts a new entry in place of `old`, which may be NULL. */
@@ -77,8 +86,10 @@ static struct entry *install(struct call *call, struct entry *old, struct entry 
 {
     if (old) {
         entry->usage = old->usage;
+        entry->has_undo = old->has_undo;
         key_delete(call, old);
     } else {
+        if (savepoint_is_set()) savepoint_note_new_key(call, entry);
         usage_start(call, entry);
         call_announce(call, entry_key(entry), NOTIFY_NEW, "new");
     }
@@ -93,7 +104,10 @@ struct entry *key_create(struct call *call, struct bytes key, struct entry *old,
 
 struct entry *key_set_deadline(struct call *call, struct entry *entry, int64_t deadline_unix_ms)
 {
+    const void *followed = savepoint_is_set() && entry->has_word ? entry_object(entry) : NULL;
+
     entry = keyspace_set_deadline(keyspace_of(call), call->slot, entry, deadline_unix_ms);
+    if (followed) undo_relocate(followed, entry_object(entry));
     expiry_expect(call->shard, keyspace_of(call));
     return entry;
 }
@@ -128,6 +142,7 @@ char *key_patch_string(struct call *call, struct bytes key, struct entry **old, 
     struct entry *entry = *old ? *old : key_put_string(call, key, NULL, BYTES(""), NO_DEADLINE);
     size_t old_size = entry_string(entry).size, new_size = MAX(old_size, offset + size);
 
+    if (savepoint_is_set()) savepoint_note_patch(entry, offset, size);
     if (!entry->has_word && new_size <= ENTRY_INLINE_MAX) {
         *old = keyspace_resize(keyspace_of(call), call->slot, entry, false, new_size);
         memset(entry_after_key(*old) + old_size, 0, new_size - old_size);
@@ -162,6 +177,7 @@ void key_move(struct call *call, struct entry *entry, struct call *target, struc
     int64_t deadline_unix_ms = entry_deadline(entry);
 
     if (entry->has_word) memcpy(entry_object(moved), entry_object(entry), sizeof(void *));
+    if (entry->has_word && savepoint_is_set()) undo_relocate(entry_object(entry), entry_object(moved));
     install_as_new(target, old, moved)->usage = entry->usage;
     key_set_deadline(target, moved, deadline_unix_ms);
     keyspace_remove(keyspace_of(call), call->slot, entry);
@@ -181,6 +197,14 @@ void call_announce(struct call *call, struct bytes key, enum notify_class class,
     if (audience_has(call->node, AUDIENCE_EVENTS)) events_publish(call, key, class, event);
 }
 
+/* Those who take an interest in a key. Under a savepoint they are told when it is released. */
+
+static void tell_waiters(const struct call *call, struct bytes key)
+{
+    waiters_signal(call->shard, call->database, key);
+}
+static void tell_watchers(const struct call *call, struct bytes key) { watch_touch(call->database, key); }
+
 void call_made_progress(struct call *call)
 {
     call->changed = true;
@@ -191,13 +215,13 @@ void call_changed_quietly(struct call *call, struct bytes key, enum notify_class
 {
     if (event) call_announce(call, key, class, event);
     call_made_progress(call);
-    if (call->database->awaited.cells) waiters_signal(call->shard, call->database, key);
+    if (call->database->awaited.cells) savepoint_tell(call, key, tell_waiters);
 }
 
 void call_changed(struct call *call, struct bytes key, enum notify_class class, const char *event)
 {
-    if (call->database->watched.cells) watch_touch(call->database, key);
-    if (audience_has(call->node, AUDIENCE_TRACKERS)) tracking_note_change(call, key);
+    if (call->database->watched.cells) savepoint_tell(call, key, tell_watchers);
+    if (audience_has(call->node, AUDIENCE_TRACKERS)) savepoint_tell(call, key, tracking_note_change);
     call_changed_quietly(call, key, class, event);
 }
 
@@ -229,6 +253,7 @@ bool key_change_deadline(struct call *call, struct bytes key, struct entry *entr
 /* Tells watchers and waiters that the keys of `keyspace` are about to leave or enter `database` all at once. */
 static void announce_wholesale(struct call *call, struct database *database, const struct keyspace *keyspace)
 {
+    ASSERT(!savepoint_is_set());
     watch_touch_existing(database, keyspace, call->now_unix_ms);
     waiters_signal_all(call->shard, database);
     call->changed = true;

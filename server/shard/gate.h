@@ -1,5 +1,6 @@
 /* gate.h: how handlers reach keys. Every change passes here twice: key_edit or key_create before, call_changed after.
- * Expiry, WATCH, blocked clients, notifications, tracking and the log hang on the gate, so no handler knows of them.
+ * Expiry, WATCH, blocked clients, notifications, tracking, rollback and the log hang on the gate, so no handler knows
+ * of them.
  *
  * Thread:   whoever holds call->shard. Every key must be in call->slot.
  * Lifetime: an entry stays where it is until its own key is deleted, replaced, or passed to a function that returns
@@ -94,6 +95,10 @@ void call_made_progress(struct call *call);
 
 /* Deletes a collection that lost its last element, and announces "del". Call it after call_changed for the loss. */
 void key_delete_emptied(struct call *call, struct bytes key, struct entry *entry);
+
+/* For expiry, which finds its entries itself: what key_edit does before a change, and how key_delete frees. */
+void key_before_change(const struct call *call, struct entry *entry);
+void key_discard(struct entry *entry);
 
 /* Empties the call's database on the call's shard. Unless `at_once`, many keys are freed in the background. */
 void database_flush(struct call *call, bool at_once);

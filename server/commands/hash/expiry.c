@@ -41,6 +41,7 @@ const struct value_class hash_class = {
     .allocations = hash_allocations,
     .copy = hash_copy,
     .memory = hash_memory,
+    .is_small = hash_is_packed,
     .next_deadline = next_deadline,
     .expire_parts = expire_fields,
 };
