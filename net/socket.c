@@ -59,13 +59,38 @@ int socket_listen_tcp(const char *host, int port, int backlog)
     return fd;
 }
 
-int socket_dial(const struct addrinfo *address)
+static int dial(const struct addrinfo *source, const struct addrinfo *address)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
     if (fd < 0) return -1;
 
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (source) {
+        set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+        if (bind(fd, source->ai_addr, source->ai_addrlen)) return close_failed(fd);
+    }
     return connect(fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS ? close_failed(fd) : fd;
+}
+
+int socket_dial(const struct addrinfo *address) { return dial(NULL, address); }
+
+int socket_dial_from(const char *source, const struct endpoint *peer)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV}, *to,
+                    *from = NULL;
+    char service[16];
+
+    snprintf(service, sizeof service, "%d", peer->port);
+    if (getaddrinfo(peer->host, service, &hints, &to)) {
+        errno = EADDRNOTAVAIL;
+        return -1;
+    }
+    hints.ai_family = to->ai_family;
+    bool has_source = source && !getaddrinfo(source, NULL, &hints, &from);
+    int fd = dial(has_source ? from : NULL, to);
+    if (has_source) freeaddrinfo(from);
+    freeaddrinfo(to);
+    return fd;
 }
 
 static bool is_abandoned_socket(const union address *address)

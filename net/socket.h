@@ -22,6 +22,9 @@ int socket_listen_unix(const char *path, mode_t mode, int backlog);
 /* Begins to connect. The socket turns writable when that is over, and SO_ERROR then has the outcome. */
 int socket_dial(const struct addrinfo *address);
 
+/* The same for a numeric address, and from the address `source` if that is not NULL and is of the same family. */
+int socket_dial_from(const char *source, const struct endpoint *peer);
+
 void socket_describe(int fd, struct endpoint *peer, struct endpoint *local);
 
 int socket_accept(int listener, struct endpoint *peer, struct endpoint *local);

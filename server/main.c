@@ -34,13 +34,13 @@ static int catch_stop_signals(void)
 
 static void log_start(const struct node *node)
 {
-    static const char *const modes[] = {[CLUSTER_AUTO] = "a one-node cluster",
-                                        [CLUSTER_YES] = "a cluster node without slots",
-                                        [CLUSTER_NO] = "standalone"};
     const struct settings *settings = node->settings;
+    const char *mode = !node->is_clustered                                                   ? "standalone"
+                       : node->cluster.has_peers || settings->cluster_enabled == CLUSTER_YES ? "a cluster node"
+                                                                                             : "a one-node cluster";
 
-    log_line(LOG_NOTICE, "slotd %s: %s, %u threads on %s", SLOTD_VERSION, modes[settings->cluster_enabled],
-             node->worker_count, node->workers[0]->backend == LOOP_EPOLL ? "epoll" : "io_uring");
+    log_line(LOG_NOTICE, "slotd %s: %s, %u threads on %s", SLOTD_VERSION, mode, node->worker_count,
+             node->workers[0]->backend == LOOP_EPOLL ? "epoll" : "io_uring");
     if (!settings->appendonly && !save_rules_exist(settings))
         log_line(LOG_WARNING, "Data is in memory only, and is lost when the server stops");
 }
@@ -64,12 +64,15 @@ int main(int argc, char **argv)
     listener_open(&listener, &settings);
 
     struct node *node = node_start(&settings);
+    cluster_open(node);
     log_start(node);
     saver_start(node);
     replication_start(node->replication);
+    cluster_start(node);
     do listener_run(&listener, node, stop_fd);
     while (!shutdown_on_signal(node, next_signal(stop_fd)));
 
+    cluster_stop(node);
     listener_close(&listener, &settings);
     node_stop(node);
     log_line(LOG_NOTICE, "Stopped");

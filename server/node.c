@@ -28,7 +28,7 @@ void node_init(struct node *node, struct settings *settings)
     node->map = shard_map_of(node->is_clustered ? node->worker_count : 1);
     node->started_unix_ms = clock_unix_ms();
     random_hex(node->run_id, sizeof node->run_id - 1);
-    cluster_init(&node->cluster, settings->cluster_enabled != CLUSTER_YES);
+    cluster_init(&node->cluster);
     node->scripts = scripts_create(node->map.shard_count);
     node->post = post_create();
     node->pubsub = pubsub_create(node->worker_count);

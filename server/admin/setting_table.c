@@ -1,10 +1,12 @@
 #include "net/log.h"
 #include "server/admin/settings.h"
+#include "server/cluster/networks.h"
 #include "server/front/output_limit.h"
 #include "server/messaging/events.h"
 #include "server/node.h"
 #include "server/persist/save_rules.h"
 #include "server/replication/replication.h"
+#include "slots/identity.h"
 
 #define FIELD(member) .offset = offsetof(struct settings, member)
 #define INTEGER(member, from, to) .kind = SETTING_INTEGER, FIELD(member), .least = (from), .most = (to)
@@ -25,6 +27,22 @@ static const char *check_file_name(struct bytes text, UNUSED int64_t *value)
     return is_plain ? NULL : "must be a name of up to 200 bytes, not a path; the setting dir gives the place";
 }
 
+static const char *check_path(struct bytes text, UNUSED int64_t *value)
+{
+    return text.size && !memchr(text.data, '\0', text.size) ? NULL : "must be the path of a file";
+}
+
+static const char *check_ip(struct bytes text, UNUSED int64_t *value)
+{
+    return ip_parse(text, (char[IP_TEXT_SIZE]){0}) ? NULL : "must be an address, of at most 45 characters";
+}
+
+static const char *check_name(struct bytes text, UNUSED int64_t *value)
+{
+    return name_parse(text, (char[NAME_SIZE]){0}) ? NULL
+                                                  : "may have up to 255 letters, digits, hyphens, underscores and dots";
+}
+
 // clang-format off
 const struct setting setting_table[] = {
     {"bind", WORDS(bind), .initial = "127.0.0.1 -::1",
@@ -43,8 +61,6 @@ const struct setting setting_table[] = {
      .summary = "The event loop. auto takes io_uring, and epoll where the kernel refuses that."},
     {"cluster-enabled", CHOICE(cluster_enabled, "auto", "yes", "no"), .initial = "auto", .is_fixed = true,
      .summary = "auto: a one-node cluster that owns every slot. yes: a node that owns none yet. no: standalone."},
-    {"cluster-announce-ip", TEXT(cluster_announce_ip), .initial = "",
-     .summary = "The address that cluster clients are sent to; by default, the one that each connected to."},
     {"databases", INTEGER(databases, 1, 65536), .initial = "16", .is_fixed = true,
      .summary = "Databases in standalone mode. A cluster has only database 0."},
     {"dir", TEXT(dir), .initial = ".",
@@ -75,6 +91,44 @@ const struct setting setting_table[] = {
      .summary = "Whether writes are refused while snapshots fail and the log is off."},
     {"sanitize-dump-payload", CHOICE(sanitize_dump_payload, "no", "yes", "clients"), .initial = "yes",
      .summary = "Has no effect: what RESTORE and loading read is always checked in full."},
+
+    {"cluster-config-file", TEXT(cluster_config_file), .parse = check_path, .initial = "nodes.conf",
+     .summary = "Where the node keeps its id and what it knows of the cluster. It writes the file itself."},
+    {"cluster-port", INTEGER(cluster_port, 0, 65535), .initial = "0", .is_fixed = true,
+     .summary = "The port of the cluster bus; 0 for 10000 above port."},
+    {"cluster-bus-allow", .kind = SETTING_WORDS, FIELD(cluster_bus_allow), .parse = networks_check, .initial = "",
+     .summary = "Addresses and networks, such as 10.0.0.0/8, that may be peers on the bus. Loopback always may."},
+    {"cluster-node-timeout", INTEGER(cluster_node_timeout_ms, 1, INT32_MAX), .initial = "3000",
+     .summary = "Milliseconds of silence after which a node counts as failing, and a replica as out of sync."},
+    {"replica-ack", YES_OR_NO(replica_ack), .initial = "yes",
+     .summary = "Whether a cluster primary answers a write only once its in-sync replicas have it."},
+    {"cluster-require-full-coverage", YES_OR_NO(cluster_require_full_coverage), .initial = "yes",
+     .summary = "Whether the cluster is down while any slot has no working owner."},
+    {"cluster-allow-reads-when-down", YES_OR_NO(cluster_allow_reads_when_down), .initial = "no",
+     .summary = "Whether the node answers reads of its own slots while the cluster is down."},
+    {"cluster-allow-pubsubshard-when-down", YES_OR_NO(cluster_allow_pubsubshard_when_down), .initial = "yes",
+     .summary = "Whether the node serves its own shard channels while the cluster is down."},
+    {"cluster-replica-no-failover", "cluster-slave-no-failover", YES_OR_NO(cluster_replica_no_failover),
+     .initial = "no", .summary = "Whether a replica leaves the place of a failed primary to others."},
+    {"cluster-replica-validity-factor", "cluster-slave-validity-factor",
+     INTEGER(cluster_replica_validity_factor, 0, INT32_MAX - 1), .initial = "10",
+     .summary = "Node timeouts without its link after which an asynchronous replica is too old to stand; 0 for never."},
+    {"cluster-allow-replica-migration", YES_OR_NO(cluster_allow_replica_migration), .initial = "yes",
+     .summary = "Whether a primary whose last slot has moved away becomes a replica of that slot's new owner."},
+    {"cluster-link-sendbuf-limit", SIZE(cluster_link_sendbuf_limit, 0, INT64_MAX), .initial = "256mb",
+     .summary = "A bus link with more than this waiting is closed and opened anew; 0 for no limit."},
+    {"cluster-announce-ip", .kind = SETTING_TEXT, FIELD(cluster_announce_ip), .parse = check_ip, .initial = "",
+     .summary = "The address that clients and peers are sent to; by default, the one at which they reach the node."},
+    {"cluster-announce-port", INTEGER(cluster_announce_port, 0, 65535), .initial = "0",
+     .summary = "The port that clients and replicas are sent to, if not port."},
+    {"cluster-announce-bus-port", INTEGER(cluster_announce_bus_port, 0, 65535), .initial = "0",
+     .summary = "The port that peers are sent to, if not that of the bus."},
+    {"cluster-announce-hostname", .kind = SETTING_TEXT, FIELD(cluster_announce_hostname), .parse = check_name,
+     .initial = "", .summary = "A name under which clients can reach the node."},
+    {"cluster-announce-human-nodename", .kind = SETTING_TEXT, FIELD(cluster_announce_nodename), .parse = check_name,
+     .initial = "", .summary = "A name for operators, which peers keep in their nodes.conf."},
+    {"cluster-preferred-endpoint-type", CHOICE(cluster_endpoint_type, "ip", "hostname", "unknown-endpoint"),
+     .initial = "ip", .summary = "How MOVED, ASK, CLUSTER SLOTS and CLUSTER SHARDS name a node."},
 
     {"replicaof", "slaveof", WORDS(replicaof), .parse = replicaof_check, .initial = "",
      .summary = "The host and port of a primary to follow from the start. The command REPLICAOF changes it."},

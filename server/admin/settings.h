@@ -8,6 +8,8 @@
 
 enum cluster_mode { CLUSTER_AUTO, CLUSTER_YES, CLUSTER_NO };
 
+enum endpoint_type { ENDPOINT_IP, ENDPOINT_HOSTNAME, ENDPOINT_UNKNOWN };
+
 enum io_backend { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
 
 enum appendfsync { APPENDFSYNC_EVERYSEC, APPENDFSYNC_ALWAYS, APPENDFSYNC_NO };
@@ -37,13 +39,20 @@ struct output_limit {
 };
 
 struct settings {
-    char *bind, *unixsocket, *dir, *cluster_announce_ip;
+    char *bind, *unixsocket, *dir;
     char *save, *dbfilename, *appenddirname, *appendfilename;
     setting_number appendonly, appendfsync, auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     setting_number stop_writes_on_bgsave_error, rdb_dialect, sanitize_dump_payload;
     setting_number port, unixsocketperm, tcp_backlog, threads, io_backend, cluster_enabled, databases, loglevel;
     setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
     struct output_limit output_limits[LIMITED_CLIENT_CLASSES];
+
+    char *cluster_config_file, *cluster_bus_allow;
+    char *cluster_announce_ip, *cluster_announce_hostname, *cluster_announce_nodename;
+    setting_number cluster_port, cluster_announce_port, cluster_announce_bus_port, cluster_endpoint_type;
+    setting_number cluster_node_timeout_ms, cluster_link_sendbuf_limit, replica_ack;
+    setting_number cluster_require_full_coverage, cluster_allow_reads_when_down, cluster_allow_pubsubshard_when_down;
+    setting_number cluster_replica_no_failover, cluster_replica_validity_factor, cluster_allow_replica_migration;
 
     char *replicaof, *masterauth, *masteruser;
     setting_number repl_backlog_size, repl_timeout, repl_ping_replica_period;

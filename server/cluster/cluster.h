@@ -1,30 +1,40 @@
-/* cluster.h: this node's name and the slots that it serves.
+/* cluster.h: the node's place in its cluster, as the rest of the server sees it.
  *
- * Thread: any reads; changes are node-wide jobs. */
+ * Thread: any reads `served`. It and the routes change with every shard in hand, so never during a command. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
-#include "slots/hash_slot.h"
+#include "slots/slot_set.h"
 
-enum { NODE_ID_SIZE = 40 };
+struct call;
+struct node;
 
 struct cluster {
-    char node_id[NODE_ID_SIZE + 1], shard_id[NODE_ID_SIZE + 1];
-    _Atomic int owned_count;
-    _Atomic uint64_t owned[SLOT_COUNT / 64];
+    /* Slots whose commands need no further thought: the node owns them, they are not moving, and the cluster is up. */
+    _Atomic uint64_t served[SLOT_WORDS];
+    _Atomic bool has_peers;
+
+    struct routes *routes;
+    pthread_mutex_t routes_lock; /* For a reader that holds no shard. */
+    struct control *control;     /* NULL without clustering. */
 };
 
-void cluster_init(struct cluster *cluster, bool owns_all_slots);
-void cluster_set_owned(struct cluster *cluster, int slot, bool is_owned);
+/* Serves every slot, until cluster_open says otherwise. */
+void cluster_init(struct cluster *cluster);
 
-static inline bool cluster_owns(const struct cluster *cluster, int slot)
+/* Reads nodes.conf and opens the bus port, before any client comes. Ends the process if the node needs them in vain. */
+void cluster_open(struct node *node);
+/* Starts the control thread, after replication_start. Until then no file is written, so a failed start leaves none. */
+void cluster_start(struct node *node);
+/* The node falls silent on the bus. */
+void cluster_stop(struct node *node);
+
+/* After CONFIG SET. */
+void cluster_follow_settings(struct call *call);
+
+static inline bool cluster_serves(const struct cluster *cluster, int slot)
 {
-    return cluster->owned[slot / 64] >> slot % 64 & 1;
+    return atomic_load_explicit(&cluster->served[(unsigned)slot / 64], memory_order_relaxed) >> (unsigned)slot % 64 & 1;
 }
-
-/* As in Redis, no key is served until every slot is. */
-static inline bool cluster_is_up(const struct cluster *cluster) { return cluster->owned_count == SLOT_COUNT; }
-
-/* Finds the first run of owned slots from `*first` on. */
-bool cluster_next_range(const struct cluster *cluster, int *first, int *last);

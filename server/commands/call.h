@@ -11,12 +11,14 @@
 enum call_flag {
     CALL_IN_TRANSACTION = 1 << 0,
     CALL_IN_SCRIPT = 1 << 1,
-    CALL_HOLDS_NODE = 1 << 2, /* Every shard is in hand. */
-    CALL_REPLAYED = 1 << 3,   /* From the log or a primary: nothing expires of its own accord. */
-    CALL_NO_TOUCH = 1 << 4,   /* Does not count as use of a key. */
-    CALL_UNRECORDED = 1 << 5, /* A script has turned its effects off. */
-    CALL_TRACKED = 1 << 6,    /* The client is to be told when the keys that it reads change. */
-    CALL_UNBARRED = 1 << 13,  /* Writes were allowed when the transaction or script began. */
+    CALL_HOLDS_NODE = 1 << 2,    /* Every shard is in hand. */
+    CALL_REPLAYED = 1 << 3,      /* From the log or a primary: nothing expires of its own accord. */
+    CALL_NO_TOUCH = 1 << 4,      /* Does not count as use of a key. */
+    CALL_UNRECORDED = 1 << 5,    /* A script has turned its effects off. */
+    CALL_TRACKED = 1 << 6,       /* The client is to be told when the keys that it reads change. */
+    CALL_ASKING = 1 << 7,        /* It follows an ASK redirection. */
+    CALL_READS_REPLICA = 1 << 8, /* The client has sent READONLY. */
+    CALL_UNBARRED = 1 << 13,     /* Writes were allowed when the transaction or script began. */
     /* One of these says how memory stood when the transaction or script began. */
     CALL_HAS_MEMORY = 1 << 14,
     CALL_LACKS_MEMORY = 1 << 15,

@@ -42,6 +42,7 @@ enum command_flag {
     CMD_SUBSCRIBED = 1 << 19,   /* Allowed to a RESP2 client that has subscriptions. */
     CMD_MAY_PUBLISH = 1 << 20,  /* PUBLISH, and whatever runs a script. */
     CMD_RUNS_SCRIPT = 1 << 21,  /* Its own flags say nothing of the commands that it will call. */
+    CMD_MIGRATES = 1 << 28,     /* Runs on a slot that is moving, whichever of its keys are there. */
 };
 
 /* @read, @write, @admin, @dangerous for admin commands, @pubsub, @fast, @slow and @blocking follow from the flags. */

@@ -81,6 +81,7 @@ static void cmd_config_set(struct call *call)
     }
     saver_follow_settings(call->node->saver);
     replication_follow_settings(call->node->replication);
+    cluster_follow_settings(call);
     tracking_enforce_limit(call->worker);
     reply_ok(call);
 }

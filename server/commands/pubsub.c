@@ -1,6 +1,7 @@
 /* Subscribing, publishing, and PUBSUB. */
 #include "server/messaging/pubsub.h"
 #include "net/glob.h"
+#include "server/cluster/broadcast.h"
 #include "server/commands/reply.h"
 #include "server/replication/replication.h"
 #include "server/shard/admission.h"
@@ -28,6 +29,7 @@ static void unsubscribe(struct call *call, enum topic_kind kind)
 static void publish(struct call *call, enum topic_kind kind)
 {
     replication_pass_on(call);
+    broadcast_send(call, kind, call->argv[1], call->argv[2]);
     reply_integer(call, pubsub_publish(call->node, &call->worker->batch_outbox, kind, call->argv[1], call->argv[2]));
 }
 

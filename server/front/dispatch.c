@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "net/log.h"
+#include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/debugger/session.h"
 #include "server/front/connection.h"
@@ -81,10 +82,18 @@ static inline bool is_to_be_debugged(const struct connection *connection, const 
     return UNLIKELY(connection->client.debug_mode != DEBUG_OFF) && command->flags & CMD_RUNS_SCRIPT;
 }
 
-const char *dispatch_slot_refusal(const struct node *node, int slot)
+/* What goes straight to a shard is redirected there. */
+static inline const char *redirection(const struct connection *connection, const struct command *command,
+                                      struct route route)
 {
-    if (LIKELY(cluster_is_up(&node->cluster)) || slot == NO_SLOT) return NULL;
-    return cluster_owns(&node->cluster, slot) ? "CLUSTERDOWN The cluster is down" : "CLUSTERDOWN Hash slot not served";
+    struct node *node = connection->client.worker->node;
+    bool stays_here = connection->transaction.is_open || route.scope == SCOPE_CONNECTION ||
+                      connection->client.debug_mode != DEBUG_OFF;
+
+    if (!stays_here || route.slot == NO_SLOT || route.scope == SCOPE_SHARD ||
+        LIKELY(cluster_serves(&node->cluster, route.slot)))
+        return NULL;
+    return redirect_early(node, command, connection->client.call_flags, route.slot);
 }
 
 /* Why a well-formed request cannot run just now, or NULL. */
@@ -96,8 +105,8 @@ static inline const char *refusal(const struct connection *connection, const str
     if (connection->transaction.is_open && (command->flags & CMD_NO_MULTI || is_to_be_debugged(connection, command)))
         return "ERR Command not allowed inside a transaction";
     if (UNLIKELY(node->is_loading) && !(command->flags & CMD_LOADING)) return ERR_LOADING;
-    const char *unserved = dispatch_slot_refusal(node, route.slot);
-    if (UNLIKELY(unserved) && route.scope != SCOPE_SHARD) return unserved;
+    const char *unserved = redirection(connection, command, route);
+    if (UNLIKELY(unserved)) return unserved;
     if (UNLIKELY(node->busy_shards)) return busy_refusal(node, command, route);
     return NULL;
 }
@@ -156,6 +165,13 @@ static bool keeps_messages_in_order(struct connection *connection, const struct 
     if (!(command->flags & CMD_NEVER_QUEUED)) return true;
     return window_admits(connection, connection->watching.watcher ? connection->watching.slot : transaction->slot,
                          transaction->command_flags & audible);
+}
+
+/* ASKING holds for one command or transaction. */
+static void end_asking(struct connection *connection)
+{
+    if (!connection->transaction.is_open && strcmp(connection->last_command->name, "asking") != 0)
+        connection->client.call_flags &= ~CALL_ASKING;
 }
 
 /* CLIENT CACHING holds for one command or transaction, and as in Redis outlasts other CLIENT commands. */
@@ -252,6 +268,7 @@ size_t dispatch_requests(struct connection *connection)
             break;
         input->parsed += frame.size;
         if (UNLIKELY(connection->client.tracker) && frame.argc) end_caching_choice(connection);
+        if (UNLIKELY(connection->client.call_flags & CALL_ASKING) && frame.argc) end_asking(connection);
     }
     if (*reply_mode == REPLIES_SKIP_THIS && window->request_count) *reply_mode = REPLIES_ON;
     if (input->parsed == input->current.size) input->may_hold_request = false;

@@ -2,7 +2,6 @@
 
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
-#include "server/front/dispatch.h"
 #include "server/shard/watch.h"
 #include "server/worker.h"
 
@@ -84,11 +83,8 @@ void transaction_exec(struct connection *connection, struct call *call)
     struct watching *watching = &connection->watching;
 
     if (watching->watcher && !transaction->has_failed) include_slot(transaction, watching->slot);
-    const char *unserved = dispatch_slot_refusal(call->node, transaction->slot); /* It may have gone since queueing. */
     if (transaction->spans_slots || (watching->spans_slots && !transaction->has_failed)) {
         reply_error(call, ERR_CROSSSLOT);
-    } else if (unserved) {
-        reply_error(call, unserved);
     } else if (transaction->has_failed) {
         reply_error(call, "EXECABORT Transaction discarded because of previous errors.");
     } else {

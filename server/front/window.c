@@ -69,7 +69,7 @@ static inline struct op *add_op(struct connection *connection, struct batch *bat
         .database_index = (uint16_t)connection->client.database_index,
         .kind = (uint8_t)kind,
         .version = (uint8_t)connection->client.version,
-        .call_flags = (uint8_t)connection->client.call_flags,
+        .call_flags = (uint16_t)connection->client.call_flags,
     };
     *(batch->last ? &batch->last->next : &batch->first) = op;
     batch->last = op;

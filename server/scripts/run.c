@@ -1,5 +1,6 @@
 #include "server/scripts/run.h"
 
+#include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/debugger/scratch.h"
 #include "server/scripts/scripts.h"
@@ -42,7 +43,7 @@ static const char *judge_place(struct run *run, struct call *call)
         return "ERR This command needs the whole node, so the script must declare no keys or have the "
                "allow-cross-slot-keys flag";
     if (route.slot != NO_SLOT && route.slot != call->slot) call_move_to_slot(call, route.slot);
-    return NULL;
+    return has_keys && UNLIKELY(!cluster_serves(&call->node->cluster, route.slot)) ? redirect_script_call(call) : NULL;
 }
 
 /* A script that has begun to write must be able to finish. */

@@ -23,8 +23,8 @@ struct op {
     struct watcher *watcher; /* OP_EXEC and OP_UNWATCH free it. */
     size_t reply_end;        /* In the batch's output. */
     uint32_t queued_count, queued_flags, queued_kilobytes; /* Of all the commands of a transaction. */
-    uint16_t slot, database_index;
-    uint8_t kind, version, call_flags;
+    uint16_t slot, database_index, call_flags;
+    uint8_t kind, version;
 };
 
 struct batch {

@@ -115,6 +115,25 @@ bool waiters_release(const struct call *call, struct client *client, const char 
     return true;
 }
 
+void waiters_refuse(const struct call *call, const char *(*judge)(const struct call *waiting))
+{
+    struct table_iterator iterator = {0};
+    struct buffer refused = {0};
+
+    /* Releasing changes the index, so that waits until the walk is over. */
+    for (const struct key_queue *queue; (queue = table_next(&call->database->awaited, &iterator));) {
+        CHAIN_FOR_EACH(link, &queue->members) {
+            const struct waiter *waiter = key_member_of(link)->owner;
+            if (waiter && judge(&waiter->call))
+                buffer_append(&refused, (struct bytes){(const char *)&waiter->call.client, sizeof(struct client *)});
+        }
+    }
+    struct client **clients = (void *)refused.data;
+    for (size_t i = 0; i < refused.size / sizeof *clients; i++)
+        if (clients[i]->waiter) waiters_release(call, clients[i], judge(&clients[i]->waiter->call));
+    buffer_free(&refused);
+}
+
 void waiters_time_out(const struct call *call)
 {
     struct timers *timeouts = &call->shard->waiters.timeouts;

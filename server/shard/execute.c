@@ -1,6 +1,7 @@
 #include "server/shard/execute.h"
 
 #include "net/clock.h"
+#include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
 #include "server/messaging/audience.h"
@@ -160,11 +161,27 @@ static inline const char *refusal_of(const struct call *call, const struct op *o
                                                         : (size_t)op->queued_kilobytes * 1024);
 }
 
+/* Returns whether the operation belongs elsewhere, and has been answered so. */
+static bool redirects(struct call *call, struct op *op)
+{
+    if (op->kind == OP_UNWATCH || op->kind == OP_UNBLOCK) return false;
+
+    const char *error = redirect_work(call, op->kind == OP_EXEC ? op->first.next : &op->first);
+    if (!error) return false;
+    if (op->kind == OP_EXEC && op->watcher) watcher_free(op->watcher);
+    reply_error(call, error);
+    call_count_rejected(call);
+    op->reply_end = call->reply.output->buffer.size;
+    return true;
+}
+
 void op_run(struct call *base, struct batch *batch, struct op *op)
 {
     struct call call;
 
     prepare_call(&call, base, batch, op);
+    if (UNLIKELY(!cluster_serves(&call.node->cluster, op->slot)) && redirects(&call, op)) return;
+
     const char *refusal = refusal_of(&call, op);
     if (UNLIKELY(refusal)) {
         op_refuse(base, batch, op, refusal);

@@ -26,22 +26,23 @@ static struct call own_call(const struct call *call)
     return own;
 }
 
-static void drop_key(struct call *call, struct entry *entry, enum notify_class class, const char *event,
-                     enum stat_id stat)
+static void drop_key(struct call *call, struct entry *entry, enum notify_class class, const char *event)
 {
     capture_before_change(&call->database->keyspace, entry);
     /* The key's name has to outlive the announcement, so the entry is taken out first and freed last. */
     keyspace_remove(&call->database->keyspace, call->slot, entry);
     EFFECT(call, BYTES("DEL"), entry_key(entry));
     call_changed(call, entry_key(entry), class, event);
-    counter_add(&call->worker->stats.counts[stat], 1);
     entry_discard(entry);
 }
 
 void expiry_evict(struct call *call, struct entry *entry)
 {
-    drop_key(call, entry, NOTIFY_EVICTED, "evicted", STAT_EVICTED_KEYS);
+    drop_key(call, entry, NOTIFY_EVICTED, "evicted");
+    counter_add(&call->worker->stats.counts[STAT_EVICTED_KEYS], 1);
 }
+
+void expiry_discard(struct call *call, struct entry *entry) { drop_key(call, entry, NOTIFY_GENERIC, NULL); }
 
 static struct entry *expire_parts(struct call *call, struct entry *entry, size_t limit)
 {
@@ -68,7 +69,8 @@ struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t 
 
     struct call own = own_call(call);
     if (!key_is_due) return expire_parts(&own, entry, part_limit);
-    drop_key(&own, entry, NOTIFY_EXPIRED, "expired", STAT_EXPIRED_KEYS);
+    drop_key(&own, entry, NOTIFY_EXPIRED, "expired");
+    counter_add(&call->worker->stats.counts[STAT_EXPIRED_KEYS], 1);
     return NULL;
 }
 

@@ -13,6 +13,9 @@ struct entry *expiry_apply(const struct call *call, struct entry *entry, size_t 
 /* Deletes a key of the call's slot to make room, in the way that an expired one goes. */
 void expiry_evict(struct call *call, struct entry *entry);
 
+/* The same for a key whose slot has gone to another node. */
+void expiry_discard(struct call *call, struct entry *entry);
+
 /* Makes sure that the shard is visited when the keyspace's first timer falls due. */
 void expiry_expect(struct shard *shard, const struct keyspace *keyspace);
 

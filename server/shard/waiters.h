@@ -27,6 +27,9 @@ void waiters_signal_all(struct shard *shard, struct database *database);
 /* Runs the commands that wait for signalled keys, and those that they wake in turn. */
 void waiters_serve(const struct call *call);
 
+/* Ends each wait on the call's shard for which `judge`, given the waiting call, returns an error. */
+void waiters_refuse(const struct call *call, const char *(*judge)(const struct call *waiting));
+
 void waiters_time_out(const struct call *call);
 
 /* Ends the wait of a client that is blocked on the call's shard, with `error`, or as a timeout does if that is NULL.

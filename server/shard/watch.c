@@ -4,6 +4,7 @@
 #include "server/shard/expiry.h"
 #include "server/shard/key_index.h"
 #include "server/shard/shard.h"
+#include "slots/slot_set.h"
 
 struct watch {
     struct key_member member;
@@ -77,6 +78,14 @@ void watch_touch(struct database *database, struct bytes key)
 {
     const struct key_queue *queue = key_index_find(&database->watched, key);
     if (queue) touch_queue(queue);
+}
+
+void watch_touch_slots(struct database *database, const struct slot_set *slots)
+{
+    struct table_iterator iterator = {0};
+
+    for (const struct key_queue *queue; (queue = table_next(&database->watched, &iterator));)
+        if (slot_set_has(slots, key_slot(key_queue_key(queue)))) touch_queue(queue);
 }
 
 void watch_touch_existing(struct database *database, const struct keyspace *keyspace, int64_t now_unix_ms)

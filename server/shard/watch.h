@@ -6,6 +6,7 @@
 #include "server/commands/call.h"
 
 struct keyspace;
+struct slot_set;
 struct watcher;
 
 struct watcher *watcher_create(void);
@@ -16,6 +17,7 @@ void watcher_free(struct watcher *watcher);
 bool watcher_is_intact(const struct watcher *watcher, int64_t now_unix_ms);
 
 void watch_touch(struct database *database, struct bytes key);
+void watch_touch_slots(struct database *database, const struct slot_set *slots);
 
 /* Touches those watched keys of `database` that exist in `keyspace`. */
 void watch_touch_existing(struct database *database, const struct keyspace *keyspace, int64_t now_unix_ms);

@@ -57,6 +57,7 @@ static const struct {
     const char *tip, *commands;
 } tip_holders[] = {
     {"nondeterministic_output",
+     "cluster|bumpepoch cluster|count-failure-reports cluster|links "
      "client|info client|list cluster|getkeysinslot cluster|info cluster|myshardid cluster|nodes cluster|replicas "
      "cluster|shards cluster|slaves cluster|slots dump function|stats hpttl hrandfield hscan httl info lastsave "
      "memory|doctor memory|malloc-stats memory|stats object|encoding object|freq object|idletime object|refcount pttl "

@@ -1,0 +1,125 @@
+#include "server/cluster/redirect.h"
+
+#include <stdio.h>
+
+#include "server/cluster/routes.h"
+#include "server/node.h"
+#include "server/shard/gate.h"
+#include "server/shard/shard.h"
+
+#define ERR_TRYAGAIN "TRYAGAIN Multiple keys request during rehashing of slot"
+
+/* What some work asks of its slot. */
+struct demand {
+    int slot;
+    unsigned call_flags, command_flags;
+    bool has_keys, has_channels, has_several_keys, finds_key, misses_key;
+    struct bytes first_key;
+};
+
+static const char *send_away(const struct routes *routes, const char *code, int slot)
+{
+    static _Thread_local char text[sizeof "MOVED 16383 " + sizeof(struct destination)];
+
+    snprintf(text, sizeof text, "%s %d %s", code, slot, routes->destinations[routes->destination_of[slot]].text);
+    return text;
+}
+
+static const char *judge_outage(const struct node *node, const struct demand *demand)
+{
+    const struct settings *settings = node->settings;
+
+    if (!demand->has_keys && settings->cluster_allow_pubsubshard_when_down) return NULL;
+    if (!demand->has_keys || !settings->cluster_allow_reads_when_down || node->cluster.routes->is_stale)
+        return "CLUSTERDOWN The cluster is down";
+    return demand->command_flags & CMD_WRITE ? "CLUSTERDOWN The cluster is down and only accepts read commands" : NULL;
+}
+
+static const char *judge(const struct node *node, const struct demand *demand)
+{
+    const struct routes *routes = node->cluster.routes;
+    enum slot_state state = routes->states[demand->slot];
+
+    if (state == SLOT_UNASSIGNED) return "CLUSTERDOWN Hash slot not served";
+
+    const char *outage = routes->is_up ? NULL : judge_outage(node, demand);
+    if (outage) return outage;
+    switch (state) {
+    case SLOT_OWNED: return NULL;
+    case SLOT_MIGRATING:
+        if (!demand->misses_key || demand->command_flags & CMD_MIGRATES) return NULL;
+        return demand->finds_key ? ERR_TRYAGAIN : send_away(routes, "ASK", demand->slot);
+    case SLOT_IMPORTING:
+        if (demand->command_flags & CMD_MIGRATES) return NULL;
+        if (!(demand->call_flags & CALL_ASKING || demand->command_flags & CMD_ASKING)) break;
+        return demand->has_several_keys && demand->misses_key ? ERR_TRYAGAIN : NULL;
+    case SLOT_REPLICATED:
+        if ((demand->call_flags & CALL_READS_REPLICA || !demand->has_keys) && !(demand->command_flags & CMD_WRITE))
+            return NULL;
+        break;
+    default: break;
+    }
+    return send_away(routes, "MOVED", demand->slot);
+}
+
+static void add_key(struct demand *demand, const struct call *call, struct bytes key)
+{
+    enum slot_state state = call->node->cluster.routes->states[call->slot];
+
+    if (!demand->has_keys) demand->first_key = key;
+    demand->has_keys = true;
+    if (state != SLOT_MIGRATING && state != SLOT_IMPORTING) return;
+
+    const struct entry *entry = keyspace_find(&call->database->keyspace, call->slot, key);
+    *(entry && !call_is_past(call, entry_deadline(entry)) ? &demand->finds_key : &demand->misses_key) = true;
+    demand->has_several_keys |= !bytes_equal(key, demand->first_key);
+}
+
+static void add_keys(struct demand *demand, const struct call *call, const struct request *request,
+                     const struct key_spec *spec)
+{
+    struct key_range keys = key_spec_range(spec, request->argv, request->argc);
+
+    for (int i = keys.first; i <= keys.last && !(spec->use & KEY_UNROUTED); i += keys.step) {
+        if (spec->use & KEY_NOT_KEY)
+            demand->has_channels = true;
+        else
+            add_key(demand, call, request->argv[i]);
+    }
+}
+
+const char *redirect_work(const struct call *call, const struct queued *first)
+{
+    struct demand demand = {.slot = call->slot, .call_flags = call->flags};
+
+    for (const struct queued *queued = first; queued; queued = queued->next) {
+        const struct command *command = queued->request.command;
+
+        demand.command_flags |= command->flags;
+        add_keys(&demand, call, &queued->request, &command->keys);
+        add_keys(&demand, call, &queued->request, &command->more_keys);
+    }
+    return (demand.has_keys || demand.has_channels) && !(call->flags & CALL_REPLAYED) ? judge(call->node, &demand)
+                                                                                      : NULL;
+}
+
+/* A client must not take the error for a redirection, and run the script again from its start. */
+const char *redirect_script_call(const struct call *call)
+{
+    const char *error = redirect_work(call, &(struct queued){.request = {call->command, call->argv, call->argc}});
+
+    if (!error) return NULL;
+    return bytes_start_with(bytes_of(error), BYTES("CLUSTERDOWN"))
+               ? "ERR Script attempted to access a key while the cluster is down"
+               : "ERR Script attempted to access a non local key in a cluster node";
+}
+
+const char *redirect_early(struct node *node, const struct command *command, unsigned call_flags, int slot)
+{
+    struct demand demand = {slot, call_flags, command->flags, .has_keys = !(command->keys.use & KEY_NOT_KEY)};
+
+    pthread_mutex_lock(&node->cluster.routes_lock);
+    const char *error = judge(node, &demand);
+    pthread_mutex_unlock(&node->cluster.routes_lock);
+    return error;
+}
