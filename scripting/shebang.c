@@ -4,8 +4,8 @@
 
 #include "net/words.h"
 
-const char *const script_flag_names[] = {"no-writes", "allow-oom", "allow-stale", "no-cluster",
-                                         "allow-cross-slot-keys"};
+const char *const script_flag_names[] = {"no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys",
+                                         "atomic"};
 
 unsigned script_flag_named(struct bytes name)
 {

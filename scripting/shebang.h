@@ -10,10 +10,11 @@ enum script_flag {
     SCRIPT_ALLOW_STALE = 1 << 2,
     SCRIPT_NO_CLUSTER = 1 << 3,
     SCRIPT_ALLOW_CROSS_SLOT_KEYS = 1 << 4,
-    SCRIPT_UNDECLARED = 1 << 5, /* It has no shebang, so each command that it calls is judged on its own. */
+    SCRIPT_ATOMIC = 1 << 5,     /* slotd's own: an error undoes all that it did. */
+    SCRIPT_UNDECLARED = 1 << 6, /* It has no shebang, so each command that it calls is judged on its own. */
 };
 
-enum { SCRIPT_NAMED_FLAG_COUNT = 5 };
+enum { SCRIPT_NAMED_FLAG_COUNT = 6 };
 
 /* In the order of the flags' bits. */
 extern const char *const script_flag_names[SCRIPT_NAMED_FLAG_COUNT];

@@ -18,6 +18,7 @@ enum call_flag {
     CALL_TRACKED = 1 << 6,       /* The client is to be told when the keys that it reads change. */
     CALL_ASKING = 1 << 7,        /* It follows an ASK redirection. */
     CALL_READS_REPLICA = 1 << 8, /* The client has sent READONLY. */
+    CALL_ATOMIC = 1 << 9,        /* A transaction or script that fails is rolled back. */
     CALL_UNBARRED = 1 << 13,     /* Writes were allowed when the transaction or script began. */
     /* One of these says how memory stood when the transaction or script began. */
     CALL_HAS_MEMORY = 1 << 14,

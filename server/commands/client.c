@@ -38,16 +38,19 @@ static void cmd_client_setinfo(struct call *call)
     reply_ok(call);
 }
 
-static void cmd_client_no_touch(struct call *call)
+static void switch_flag(struct call *call, unsigned flag)
 {
     if (!arg_is(call, 2, "on") && !arg_is(call, 2, "off")) {
         reply_error(call, ERR_SYNTAX);
         return;
     }
-    call->client->call_flags &= ~CALL_NO_TOUCH;
-    call->client->call_flags |= arg_is(call, 2, "on") ? CALL_NO_TOUCH : 0;
+    call->client->call_flags &= ~flag;
+    call->client->call_flags |= arg_is(call, 2, "on") ? flag : 0;
     reply_ok(call);
 }
+
+static void cmd_client_no_touch(struct call *call) { switch_flag(call, CALL_NO_TOUCH); }
+static void cmd_client_atomic(struct call *call) { switch_flag(call, CALL_ATOMIC); }
 
 static void cmd_client_reply(struct call *call)
 {
@@ -326,6 +329,12 @@ static struct command commands[] = {
         .flags = FLAGS, .acl = ACL_CONNECTION,
         .docs = {.since = "7.2.0", .complexity = "O(1)", .syntax = "<LIB-NAME libname | LIB-VER libver>",
                  .summary = "Records which client library the connection uses."},
+    },
+    {
+        .name = "client|atomic", .run = cmd_client_atomic, .arity = 3, .scope = SCOPE_CONNECTION,
+        .flags = FLAGS, .acl = ACL_CONNECTION,
+        .docs = {.since = "7.4.0", .complexity = "O(1)", .syntax = "<ON | OFF>",
+                 .summary = "Has an error undo the whole of each of the connection's transactions and scripts."},
     },
     {
         .name = "client|no-touch", .run = cmd_client_no_touch, .arity = 3, .scope = SCOPE_CONNECTION,

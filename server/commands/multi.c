@@ -1,4 +1,5 @@
 /* MULTI, EXEC and WATCH. The connection queues a transaction (front/transaction.c) and a shard runs it (execute.c). */
+#include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
 
@@ -6,11 +7,17 @@ static void cmd_multi(struct call *call)
 {
     struct transaction *transaction = &connection_of(call->client)->transaction;
 
+    if (UNLIKELY(call->argc > 1) && (call->argc > 2 || !arg_is(call, 1, "atomic"))) {
+        transaction->has_failed = transaction->is_open;
+        reply_arity_error(call);
+        return;
+    }
     if (transaction->is_open) {
         reply_error(call, "ERR MULTI calls can not be nested");
         return;
     }
     transaction_begin(transaction);
+    transaction->is_atomic = call->argc > 1 || call->flags & CALL_ATOMIC;
     reply_ok(call);
 }
 
@@ -57,9 +64,10 @@ enum { FLAGS = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_EAGER, QUICK_FLAGS =
 // clang-format off
 static struct command commands[] = {
     {
-        .name = "multi", .run = cmd_multi, .arity = 1, .scope = SCOPE_CONNECTION,
+        .name = "multi", .run = cmd_multi, .arity = -1, .scope = SCOPE_CONNECTION,
         .flags = QUICK_FLAGS | CMD_NEVER_QUEUED, .acl = ACL_TRANSACTION,
-        .docs = {.since = "1.2.0", .complexity = "O(1)", .summary = "Starts queueing commands for EXEC."},
+        .docs = {.since = "1.2.0", .complexity = "O(1)", .syntax = "[ATOMIC]",
+                 .summary = "Starts queueing commands for EXEC. With ATOMIC, an error undoes them all."},
     },
     {
         .name = "exec", .run = cmd_exec, .arity = 1, .scope = SCOPE_CONNECTION,

@@ -5,6 +5,7 @@
 #include "server/commands/reply.h"
 #include "server/replication/replication.h"
 #include "server/shard/admission.h"
+#include "server/shard/savepoint.h"
 #include "server/worker.h"
 
 static void subscribe(struct call *call, enum topic_kind kind)
@@ -26,11 +27,30 @@ static void unsubscribe(struct call *call, enum topic_kind kind)
     for (int i = 1; i < call->argc; i++) pubsub_unsubscribe(call->client, kind, call->argv[i], &call->reply);
 }
 
-static void publish(struct call *call, enum topic_kind kind)
+static enum topic_kind kind_published(const struct call *call)
 {
+    return call->command->keys.use ? SHARD_CHANNEL : CHANNEL;
+}
+
+static int64_t send_message(const struct call *call)
+{
+    enum topic_kind kind = kind_published(call);
+
     replication_pass_on(call);
     broadcast_send(call, kind, call->argv[1], call->argv[2]);
-    reply_integer(call, pubsub_publish(call->node, &call->worker->batch_outbox, kind, call->argv[1], call->argv[2]));
+    return pubsub_publish(call->node, &call->worker->batch_outbox, kind, call->argv[1], call->argv[2]);
+}
+
+static void send_held_message(const struct call *call) { send_message(call); }
+
+static void cmd_publish(struct call *call)
+{
+    if (!savepoint_is_set()) {
+        reply_integer(call, send_message(call));
+        return;
+    }
+    savepoint_put_off(call, call->argv, call->argc, send_held_message);
+    reply_integer(call, pubsub_publish(call->node, NULL, kind_published(call), call->argv[1], call->argv[2]));
 }
 
 struct listing {
@@ -82,8 +102,6 @@ static void cmd_psubscribe(struct call *call) { subscribe(call, PATTERN); }
 static void cmd_unsubscribe(struct call *call) { unsubscribe(call, CHANNEL); }
 static void cmd_punsubscribe(struct call *call) { unsubscribe(call, PATTERN); }
 static void cmd_sunsubscribe(struct call *call) { unsubscribe(call, SHARD_CHANNEL); }
-static void cmd_publish(struct call *call) { publish(call, CHANNEL); }
-static void cmd_spublish(struct call *call) { publish(call, SHARD_CHANNEL); }
 static void cmd_pubsub_channels(struct call *call) { list_channels(call, CHANNEL); }
 static void cmd_pubsub_shardchannels(struct call *call) { list_channels(call, SHARD_CHANNEL); }
 static void cmd_pubsub_numsub(struct call *call) { count_subscribers(call, CHANNEL); }
@@ -137,7 +155,7 @@ static struct command commands[] = {
                  .syntax = "channel message", .summary = "Sends a message to a channel, and counts who will get it."},
     },
     {
-        .name = "spublish", .run = cmd_spublish, .arity = 3, .keys = KEY_AT(1, KEY_NOT_KEY), .flags = PUBLISHES,
+        .name = "spublish", .run = cmd_publish, .arity = 3, .keys = KEY_AT(1, KEY_NOT_KEY), .flags = PUBLISHES,
         .docs = {.since = "7.0.0", .complexity = "O(N) in the channel's subscribers", .syntax = "shardchannel message",
                  .summary = "Sends a message to a shard channel, and counts who will get it."},
     },

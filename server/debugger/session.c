@@ -30,6 +30,7 @@ struct debug_session {
     struct request request;
     int database_index;
     enum resp_version version;
+    unsigned atomic_flag;
 
     /* The client's thread fills this in and posts; the script's thread may read it until it has answered. */
     struct request command;
@@ -138,6 +139,7 @@ static struct mail *run(struct debug_session *session, const struct call *base)
     struct call call = call_child(base, session->request);
 
     call.client = session->client;
+    call.flags |= session->atomic_flag;
     call.reply = (struct resp_writer){.output = &answer->output, .version = session->version};
     call_select(&call, session->database_index);
     subject_debug(&session->subject, &call, &session->console);
@@ -198,6 +200,7 @@ void debug_session_start(struct call *call)
         .subject = subject,
         .request = copy_request(&(struct request){call->command, call->argv, call->argc}),
         .database_index = call->database_index,
+        .atomic_flag = call->flags & CALL_ATOMIC,
         .version = call->reply.version,
     };
     sem_init(&session->has_command, 0, 0);

@@ -2,6 +2,7 @@
 
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
+#include "server/shard/savepoint.h"
 #include "server/shard/watch.h"
 #include "server/worker.h"
 
@@ -32,6 +33,7 @@ const char *transaction_queue(struct connection *connection, const struct reques
 {
     struct transaction *transaction = &connection->transaction;
 
+    if (UNLIKELY(transaction->is_atomic) && !savepoint_admits(request->command)) return ERR_IRREVERSIBLE;
     /* A transaction that is bound to be discarded keeps nothing more. */
     if (!transaction->has_failed) {
         transaction->size += request_size(request);
@@ -91,6 +93,7 @@ void transaction_exec(struct connection *connection, struct call *call)
         struct op *op = transaction->is_node_wide ? window_add_job(connection, OP_EXEC, transaction->slot)
                                                   : window_add(connection, OP_EXEC, transaction->slot);
         op->first.next = transaction->first;
+        op->call_flags |= transaction->is_atomic ? CALL_ATOMIC : 0;
         op->queued_count = transaction->count;
         op->queued_kilobytes = (uint32_t)MIN(howmany(transaction->size, 1024), UINT32_MAX);
         op->queued_flags = transaction->command_flags;

@@ -11,7 +11,7 @@
 struct connection;
 
 struct transaction {
-    bool is_open, has_failed;
+    bool is_open, has_failed, is_atomic;
     bool is_node_wide, spans_slots;
     int slot;
     unsigned command_flags; /* Of all queued commands together. */

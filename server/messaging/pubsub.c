@@ -222,6 +222,8 @@ static void address(struct publication *publication, enum topic_kind kind, const
 {
     struct bytes payload = publication->payload;
 
+    publication->reached += topic->subscriber_count;
+    if (!publication->outbox) return;
     if (payload.size >= SHARED_PAYLOAD_MIN && !publication->blob) publication->blob = blob_create(payload);
 
     struct letter letter = {
@@ -242,7 +244,6 @@ static void address(struct publication *publication, enum topic_kind kind, const
     if (kind == PATTERN) resp_append_bulk(text, name_of(topic));
     resp_append_bulk(text, publication->channel);
     if (!letter.blob) resp_append_bulk(text, payload);
-    publication->reached += topic->subscriber_count;
 }
 
 int64_t pubsub_publish(struct node *node, struct mail_list *outbox, enum topic_kind kind, struct bytes channel,

@@ -14,7 +14,7 @@ struct pubsub *pubsub_create(unsigned worker_count);
 /* Any thread may call the next six. */
 
 /* Adds a message for a CHANNEL, and the patterns that match it, or for a SHARD_CHANNEL, to an outbox. Returns the
- * number of subscriptions that it will reach. */
+ * number of subscriptions that it will reach. Without an outbox, it only counts them. */
 int64_t pubsub_publish(struct node *node, struct mail_list *outbox, enum topic_kind kind, struct bytes channel,
                        struct bytes payload);
 

@@ -10,7 +10,8 @@
 #include "scripting/engine.h"
 #include "server/commands/call.h"
 
-/* A run leaves the first state at most once, so it never both writes and is killed. */
+/* A run leaves the first state at most once, so it never both writes for good and is killed. What it writes under a
+ * savepoint is harmless. */
 enum run_fate { RUN_HARMLESS, RUN_HAS_WRITTEN, RUN_KILLED };
 
 struct long_run {

@@ -6,6 +6,7 @@
 #include "server/scripts/scripts.h"
 #include "server/shard/admission.h"
 #include "server/shard/execute.h"
+#include "server/shard/savepoint.h"
 #include "server/shard/stall.h"
 
 #define ERR_KILLED "ERR Script killed by user with SCRIPT KILL..."
@@ -66,11 +67,12 @@ static const char *judge_command(struct run *run, struct call *call)
     if (command->flags & CMD_NOSCRIPT) return "ERR This Redis command is not allowed from script";
     if (run->flags & SCRIPT_NO_WRITES && command->flags & (CMD_WRITE | CMD_MAY_PUBLISH))
         return "ERR Write commands are not allowed from read-only scripts.";
+    if (savepoint_is_set() && !savepoint_admits(command)) return ERR_IRREVERSIBLE;
 
     const char *error = admit(run, call, command->flags);
     if (!error) error = judge_place(run, call);
-    if (!error && command->flags & CMD_WRITE && !run_begin_writing(&run->visible)) return ERR_KILLED;
-    return error;
+    if (error || !(command->flags & CMD_WRITE) || savepoint_is_set()) return error;
+    return run_begin_writing(&run->visible) ? NULL : ERR_KILLED;
 }
 
 static const char *judge_script(const struct run *run, const struct call *call, unsigned declared)
@@ -121,10 +123,13 @@ static const char *host_tick(struct script_host *host)
     if (call->shard->fetch_missing) return NULL; /* Nobody waits for a scratch shard. */
 
     /* Ticks do not restart with each script, so the first one may find a script that has only just begun. */
-    if (!visible->since_us)
+    if (!visible->since_us) {
         long_runs_add(&call->node->scripts->long_runs, visible);
-    else
+    } else {
+        struct undo *undo = savepoint_suspend();
         call_keep_serving(call, busy_error_for(visible->kind));
+        savepoint_resume(undo);
+    }
     return visible->fate == RUN_KILLED ? ERR_KILLED : NULL;
 }
 
@@ -145,6 +150,41 @@ static void reply_failure(struct call *call, struct script_failure failure)
     /* The statistics have counted this error already. */
     resp_write_error(&call->reply, failure.error);
     call->failed = true;
+}
+
+static inline struct script_failure invoke(struct run *run, struct engine *engine, const struct invocation *invocation)
+{
+    struct output *output = invocation->reply->output;
+    size_t reply_start = output->buffer.size;
+    struct script_failure failure = engine_run(engine, invocation, &run->host);
+
+    if (LIKELY(!run->visible.since_us)) return failure;
+    long_runs_remove(&run->next.node->scripts->long_runs, &run->visible);
+    if (failure.error.data || run->visible.fate != RUN_KILLED) return failure;
+
+    /* It ended before it noticed, but its killer has been told that nothing of it stays. */
+    output_truncate(output, reply_start);
+    return (struct script_failure){.error = BYTES(ERR_KILLED)};
+}
+
+static bool needs_savepoint(const struct run *run)
+{
+    bool is_atomic = run->flags & SCRIPT_ATOMIC || run->next.flags & CALL_ATOMIC;
+    return UNLIKELY(is_atomic) && !(run->flags & SCRIPT_NO_WRITES) && !savepoint_is_set();
+}
+
+static struct script_failure invoke_atomically(struct run *run, struct call *call, struct engine *engine,
+                                               const struct invocation *invocation)
+{
+    struct savepoint savepoint;
+
+    savepoint_set(&savepoint, call);
+    struct script_failure failure = invoke(run, engine, invocation);
+    if (failure.error.data)
+        savepoint_roll_back(&savepoint);
+    else
+        savepoint_release(&savepoint);
+    return failure;
 }
 
 bool parse_key_count(struct call *call, const char *if_not_a_number, int *key_count)
@@ -192,10 +232,10 @@ void script_run_in(struct interpreter *interpreter, struct call *call, struct ru
     run.next.flags |= CALL_IN_SCRIPT;
     run.next.reply = (struct resp_writer){.output = &interpreter->command_reply, .copies_blobs = true};
 
+    struct engine *engine = interpreter_engine(interpreter, runnable.kind, call->settings);
     struct script_failure failure =
-        engine_run(interpreter_engine(interpreter, runnable.kind, call->settings), &invocation, &run.host);
+        needs_savepoint(&run) ? invoke_atomically(&run, call, engine, &invocation) : invoke(&run, engine, &invocation);
     if (UNLIKELY(failure.error.data)) reply_failure(call, failure);
-    if (UNLIKELY(run.visible.since_us)) long_runs_remove(&call->node->scripts->long_runs, &run.visible);
     if (UNLIKELY(interpreter->command_reply.buffer.capacity > REPLY_KEPT_MAX)) output_free(&interpreter->command_reply);
     interpreter_measure(interpreter, runnable.kind);
 }

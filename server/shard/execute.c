@@ -9,6 +9,7 @@
 #include "server/node.h"
 #include "server/shard/admission.h"
 #include "server/shard/batch.h"
+#include "server/shard/savepoint.h"
 #include "server/shard/shard.h"
 #include "server/shard/watch.h"
 #include "server/worker.h"
@@ -57,11 +58,20 @@ void call_count_rejected(const struct call *call)
     if (call->command) counter_add(&call->worker->stats.counts[STAT_REJECTED_CALLS + call->command->id], 1);
 }
 
+/* A read is noted in its turn among the changes, which would otherwise invalidate it. */
+static void track_reads(const struct call *call)
+{
+    if (!savepoint_is_set())
+        tracking_note_reads(call);
+    else if (call->command->flags & CMD_READONLY)
+        savepoint_put_off(call, call->argv, call->argc, tracking_note_reads);
+}
+
 void call_run(struct call *call)
 {
     call->command->run(call);
     if (call->changed && !call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
-    if (UNLIKELY(call->flags & CALL_TRACKED)) tracking_note_reads(call);
+    if (UNLIKELY(call->flags & CALL_TRACKED)) track_reads(call);
     if (!call->blocked) call_count(call);
 }
 
@@ -108,6 +118,56 @@ static void run_watch(struct call *call, struct watcher *watcher)
     reply_ok(call);
 }
 
+/* Returns false if the command answered with an error. */
+static inline bool run_queued(struct call *exec, const struct queued *queued)
+{
+    struct call call = call_child(exec, queued->request);
+
+    call_run(&call);
+    if (call.command->scope == SCOPE_CONNECTION) {
+        /* SELECT, HELLO and the choice of what to track apply from their place on. */
+        call_select(exec, call.database_index);
+        exec->reply.version = call.reply.version;
+        exec->flags = call.flags;
+    }
+    return !call.failed;
+}
+
+/* The command's error is the end of the reply so far, from `reply_start` on. */
+static void roll_back(struct savepoint *savepoint, struct call *exec, const struct request *failed, size_t position,
+                      size_t reply_start)
+{
+    struct bytes replies = buffer_bytes(&exec->reply.output->buffer);
+    struct bytes error = bytes_slice(replies, reply_start + strlen("-"), replies.size - strlen("\r\n"));
+    struct buffer text = {0};
+
+    buffer_printf(&text, "EXECABORT Transaction rolled back: command %zu (%s) failed: ", position,
+                  failed->command->name);
+    buffer_append(&text, error);
+    savepoint_roll_back(savepoint);
+    reply_error_bytes(exec, buffer_bytes(&text));
+    buffer_free(&text);
+}
+
+static void run_atomically(struct call *exec, const struct op *op)
+{
+    struct savepoint savepoint;
+    size_t position = 1;
+
+    savepoint_set(&savepoint, exec);
+    reply_array(exec, op->queued_count);
+    for (const struct queued *queued = op->first.next; queued; queued = queued->next, position++) {
+        size_t reply_start = exec->reply.output->buffer.size;
+
+        if (run_queued(exec, queued)) continue;
+        roll_back(&savepoint, exec, &queued->request, position, reply_start);
+        /* Only a transaction with a SELECT gets here, and that runs on the client's thread. */
+        if (exec->database_index != op->database_index) exec->client->database_index = op->database_index;
+        return;
+    }
+    savepoint_release(&savepoint);
+}
+
 static void run_transaction(struct call *exec, const struct op *op)
 {
     bool is_intact = !op->watcher || watcher_is_intact(op->watcher, exec->now_unix_ms);
@@ -119,16 +179,12 @@ static void run_transaction(struct call *exec, const struct op *op)
     }
     exec->flags |= CALL_IN_TRANSACTION;
     admission_begin_unit(exec);
-    reply_array(exec, op->queued_count);
-    for (const struct queued *queued = op->first.next; queued; queued = queued->next) {
-        struct call call = call_child(exec, queued->request);
-        call_run(&call);
-        if (call.command->scope != SCOPE_CONNECTION) continue;
-        /* SELECT, HELLO and the choice of what to track apply from their place on. */
-        call_select(exec, call.database_index);
-        exec->reply.version = call.reply.version;
-        exec->flags = call.flags;
+    if (UNLIKELY(exec->flags & CALL_ATOMIC)) {
+        run_atomically(exec, op);
+        return;
     }
+    reply_array(exec, op->queued_count);
+    for (const struct queued *queued = op->first.next; queued; queued = queued->next) run_queued(exec, queued);
 }
 
 static inline void run_kind(struct call *call, struct batch *batch, const struct op *op)

@@ -28,12 +28,12 @@ static struct call own_call(const struct call *call)
 
 static void drop_key(struct call *call, struct entry *entry, enum notify_class class, const char *event)
 {
-    capture_before_change(&call->database->keyspace, entry);
+    key_before_change(call, entry);
     /* The key's name has to outlive the announcement, so the entry is taken out first and freed last. */
     keyspace_remove(&call->database->keyspace, call->slot, entry);
     EFFECT(call, BYTES("DEL"), entry_key(entry));
     call_changed(call, entry_key(entry), class, event);
-    entry_discard(entry);
+    key_discard(entry);
 }
 
 void expiry_evict(struct call *call, struct entry *entry)
@@ -49,7 +49,7 @@ static struct entry *expire_parts(struct call *call, struct entry *entry, size_t
     size_t key_size = entry_key(entry).size;
     char *key = mem_duplicate(entry_key(entry).data, key_size);
 
-    capture_before_change(&call->database->keyspace, entry);
+    key_before_change(call, entry);
     value_class_of(entry->type)->expire_parts(call, entry, limit);
     entry = keyspace_find(&call->database->keyspace, call->slot, (struct bytes){key, key_size});
     mem_free(key);
