@@ -11,10 +11,10 @@ packages_for() {
     case $1 in
     build)
         echo gcc:cc libc6-dev cmake ninja-build pkg-config liburing-dev libjemalloc-dev libxxhash-dev libssl-dev \
-            liblua5.4-dev lua-cjson-dev lua-bitop-dev liblzf-dev libisal-dev libpcre2-dev ;;
+            liblua5.4-dev lua-cjson-dev lua-bitop-dev liblzf-dev libisal-dev libpcre2-dev libsystemd-dev ;;
     test)
         echo libcriterion-dev redis-tools:redis-cli python3-redis python3-pytest python3-pytest-xdist nodejs:node \
-            npm:npm ;;
+            npm:npm dpkg-dev file ;;
     python) echo python3 ;;
     lint) echo git clang-format clang-tidy flake8 mypy shellcheck ;;
     esac

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "net/log.h"
+#include "server/admin/footprint.h"
 #include "server/admin/startup.h"
 #include "server/front/listener.h"
 #include "server/node.h"
@@ -41,8 +42,15 @@ static void log_start(const struct node *node)
 
     log_line(LOG_NOTICE, "slotd %s: %s, %u threads on %s", SLOTD_VERSION, mode, node->worker_count,
              node->workers[0]->backend == LOOP_EPOLL ? "epoll" : "io_uring");
+    startup_log_ignored();
     if (!settings->appendonly && !save_rules_exist(settings))
         log_line(LOG_WARNING, "Data is in memory only, and is lost when the server stops");
+}
+
+static void become_daemon(void)
+{
+    if (daemon(true, false)) log_fatal("Cannot go into the background: %m");
+    footprint_resume_after_fork();
 }
 
 static int next_signal(int fd)
@@ -62,6 +70,7 @@ int main(int argc, char **argv)
     if (chdir(settings.dir)) log_fatal("Cannot enter the directory %s: %m", settings.dir);
     int stop_fd = catch_stop_signals();
     listener_open(&listener, &settings);
+    if (settings.daemonize && !getenv("NOTIFY_SOCKET")) become_daemon();
 
     struct node *node = node_start(&settings);
     cluster_open(node);

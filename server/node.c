@@ -1,5 +1,7 @@
 #include "server/node.h"
 
+#include <systemd/sd-daemon.h>
+
 #include "net/clock.h"
 #include "net/log.h"
 #include "net/memory.h"
@@ -74,6 +76,7 @@ void node_log_ready(const struct node *node)
 
     if (settings->unixsocket[0]) log_line(LOG_NOTICE, "Ready to accept connections at %s", settings->unixsocket);
     if (settings->port) log_line(LOG_NOTICE, "Ready to accept connections on port %ld", settings->port);
+    sd_notify(false, "READY=1");
 }
 
 void node_stop(struct node *node)

@@ -65,3 +65,8 @@ void footprint_purge(void)
 {
     if (mallctl) janitor_dispose(purge, NULL, 0);
 }
+
+void footprint_resume_after_fork(void)
+{
+    if (mallctl) mallctl("background_thread", NULL, NULL, &(bool){true}, sizeof(bool));
+}

@@ -20,3 +20,6 @@ void footprint_describe_allocator(struct buffer *text);
 
 /* Has the allocator give its unused pages back to the kernel, in the background. */
 void footprint_purge(void);
+
+/* A fork leaves the allocator's background thread behind. */
+void footprint_resume_after_fork(void);

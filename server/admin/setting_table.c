@@ -65,6 +65,8 @@ const struct setting setting_table[] = {
      .summary = "Databases in standalone mode. A cluster has only database 0."},
     {"dir", TEXT(dir), .initial = ".",
      .summary = "The directory of the log and the snapshot."},
+    {"daemonize", YES_OR_NO(daemonize), .initial = "no", .is_fixed = true,
+     .summary = "Whether to go into the background, which silences all output but logfile. Not under systemd."},
     {"loglevel", CHOICE(loglevel, "debug", "verbose", "notice", "warning", "nothing"), .initial = "notice",
      .changed = set_log_level, .summary = "The least important messages that are logged."},
 

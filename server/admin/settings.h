@@ -44,6 +44,7 @@ struct settings {
     setting_number appendonly, appendfsync, auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     setting_number stop_writes_on_bgsave_error, rdb_dialect, sanitize_dump_payload;
     setting_number port, unixsocketperm, tcp_backlog, threads, io_backend, cluster_enabled, databases, loglevel;
+    setting_number daemonize;
     setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
     struct output_limit output_limits[LIMITED_CLIENT_CLASSES];
 

@@ -1,11 +1,14 @@
 #include "server/admin/startup.h"
 
+#include <ctype.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "net/log.h"
 #include "net/words.h"
+#include "server/admin/foreign_settings.h"
 #include "server/node.h"
 
 enum { INCLUDE_DEPTH_MAX = 16 };
@@ -42,6 +45,34 @@ static bool adds_to_earlier(const struct setting *setting, struct origin origin)
     return adds;
 }
 
+static struct buffer ignored_names; /* Each with a space before it and after it. */
+
+/* Returns false if no peer has such a directive either. */
+static bool pass_over(const struct bytes *words, int count, struct origin origin)
+{
+    const struct foreign_setting *foreign = foreign_setting_named(words[0]);
+    struct buffer name = {0};
+
+    if (!foreign) return false;
+    if (count > 1 && !foreign_setting_is_harmless(foreign, words[1]))
+        fail(origin, "cannot honour '%.*s': %s", BYTES_PRINTF(words[0]), foreign->reason);
+    buffer_append_char(&name, ' ');
+    for (size_t i = 0; i < words[0].size; i++)
+        buffer_append_char(&name, (char)tolower((unsigned char)words[0].data[i]));
+    buffer_append_char(&name, ' ');
+    if (!memmem(buffer_bytes(&ignored_names).data, ignored_names.size, name.data, name.size))
+        buffer_append(&ignored_names, bytes_slice(buffer_bytes(&name), ignored_names.size > 0, name.size));
+    buffer_free(&name);
+    return true;
+}
+
+void startup_log_ignored(void)
+{
+    if (ignored_names.size)
+        log_line(LOG_NOTICE, "These directives have no effect on slotd:%.*s", (int)ignored_names.size - 1,
+                 ignored_names.data);
+}
+
 /* `words` are a setting's name and its value. */
 static void apply(struct settings *settings, const struct bytes *words, int count, struct origin origin)
 {
@@ -49,6 +80,7 @@ static void apply(struct settings *settings, const struct bytes *words, int coun
     bool is_include = bytes_is(words[0], "include");
     struct buffer value = {0}, problem = {0};
 
+    if (!setting && pass_over(words, count, origin)) return;
     if (!setting && !is_include)
         fail(origin, "unknown setting '%.*s'; the nearest is '%s'", BYTES_PRINTF(words[0]),
              setting_nearest(words[0])->name);

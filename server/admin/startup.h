@@ -7,3 +7,6 @@
 
 /* Ends the process after --help or --version, and on a bad setting, saying where it stands and what is wrong. */
 void startup_read_settings(struct settings *settings, int argc, char **argv);
+
+/* Names, in one line, the directives of Redis or Valkey that were passed over. */
+void startup_log_ignored(void);
