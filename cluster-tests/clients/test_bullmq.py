@@ -17,10 +17,10 @@ EXPECTED = {
 }
 
 
-@pytest.mark.skipif(not (HERE / "node_modules").exists(), reason="needs `npm ci` in cluster-tests/bullmq")
+@pytest.mark.skipif(not (HERE / "node_modules").exists(), reason="needs `npm ci` in cluster-tests/clients")
 @pytest.mark.parametrize("client", ["plain", "cluster"])
 @pytest.mark.parametrize("scenario", EXPECTED)
 def test_jobs_run_as_bullmq_promises(slotd, client, scenario):
-    command = ["node", HERE / "scenarios.js", str(slotd.port), client, scenario]
+    command = ["node", HERE / "bullmq.js", str(slotd.port), client, scenario]
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=60).stdout
     assert json.loads(printed) == EXPECTED[scenario]
