@@ -1,5 +1,6 @@
 /* SORT and SORT_RO. Elements and the values that patterns name are borrowed from their keys, which stay as they are
  * until the result is stored. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "net/arena.h"
@@ -180,6 +181,15 @@ static void gather(struct sort *sort, const struct entry *entry, size_t skip, si
     }
 }
 
+/* Redis 7.0 records SORT as it was sent, and takes leading blanks, and an empty string for 0. */
+static bool parse_weight(const struct call *call, struct bytes text, double *number)
+{
+    if (!(call->flags & CALL_REPLAYED)) return bytes_to_double(text, number);
+    while (text.size && isspace((unsigned char)text.data[0])) text = bytes_slice(text, 1, text.size);
+    *number = 0;
+    return !text.size || bytes_to_double(text, number);
+}
+
 static bool weigh(struct sort *sort)
 {
     for (struct item *item = sort->items; item < sort->items + sort->count; item++) {
@@ -187,7 +197,7 @@ static bool weigh(struct sort *sort)
 
         if (sort->is_alphabetic)
             item->weight.text = weight;
-        else if (weight.data && !bytes_to_double(weight, &item->weight.number))
+        else if (weight.data && !parse_weight(sort->call, weight, &item->weight.number))
             return reply_error(sort->call, "ERR One or more scores can't be converted into double");
     }
     return true;
