@@ -22,6 +22,7 @@ static int catch_stop_signals(void)
 {
     sigset_t signals;
 
+    signal(SIGHUP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&signals);

@@ -1,5 +1,7 @@
 """A disk that is full or failing makes writes fail or wait, and loses none that was acknowledged."""
+import resource
 import select
+from pathlib import Path
 
 import pytest
 
@@ -103,3 +105,81 @@ def test_without_a_log_a_failed_snapshot_keeps_the_last_one_and_stops_writes_and
         assert (data.path / "dump.rdb").read_bytes() == saved[data.path / "dump.rdb"]
     server.stop()
     assert data.connect(data.start({"appendonly": "no"})).ask("GET", "a") == b"2"
+
+
+def test_a_snapshot_does_not_wait_for_a_log_that_fails(data):
+    """The snapshot may be what fills the disk, and only its end can make room."""
+    server = data.start({"threads": 4}, with_faults=True)
+    saver, writer = data.connect(server), data.connect(server)
+    with data.failing("write-log"):
+        with data.failing("pace-log"):
+            with data.failing("pace-snapshot"):
+                saver.require("BGSAVE")
+                writer.send([["SET", "new", 1]])
+            wait_until(lambda: any(path.stat().st_size for path in data.path.glob("*.rdb")), "the snapshot to go on")
+        wait_until((data.path / "dump.rdb").exists, "the snapshot to end")
+    assert writer.receive() == "+OK"
+
+
+def test_no_shard_waits_for_a_slow_sync(data):
+    server = data.start(with_faults=True)
+    connection = data.connect(server)
+    with data.failing("stall-log", "write-snapshot"):
+        connection.require("BGREWRITEAOF")
+        data.await_status(server, aof_rewrite_in_progress="0", aof_last_bgrewrite_status="err")
+        connection.require("BGREWRITEAOF")
+        assert [connection.ask("INCR", "count") for _ in range(200)][-1] == 200
+
+
+def test_a_sync_that_fails_after_the_log_was_turned_off_stops_no_writes(data):
+    server = data.start({"appendfsync": "always"}, with_faults=True)
+    writer, admin = data.connect(server), data.connect(server)
+    with data.failing("sync-log"):
+        with data.failing("stall-log"):
+            writer.send([["SET", "a", 1]])
+            wait_until(lambda: admin.ask("GET", "a") == b"1", "the write to run")
+            admin.require("CONFIG", "SET", "appendonly", "no")
+            assert writer.receive() == "+OK"
+        files = Path(f"/proc/{server.process.pid}/fd")
+        wait_until(lambda: not any(file.samefile(data.increment()) for file in files.iterdir() if file.exists()),
+                   "the log to be closed")
+    assert writer.ask("SET", "b", 2) == "+OK"
+
+
+def test_a_log_at_the_limit_of_a_file_s_size_is_rewritten(data):
+    server = data.start()
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    connection = data.connect(server)
+    while not is_error(reply := connection.ask("SET", "key", "x" * 50_000)):
+        pass
+    assert reply == "-MISCONF Errors writing to the AOF file: File too large"
+    wait_until(lambda: connection.ask("SET", "key", "y" * 50_000) == "+OK", "writes to work again")
+    server.kill()
+    assert data.connect(data.start()).ask("GET", "key") == b"y" * 50_000
+
+
+def test_a_first_log_that_cannot_be_finished_never_stops_the_next_start(data):
+    """The draft of the manifest is what excuses the files beside it, so it must never be missing."""
+    server = data.start({"appendonly": "no"}, with_faults=True)
+    with data.failing("rename-manifest"):
+        data.log.mkdir()
+        draft = data.log / "temp-appendonly.aof.manifest"
+        with draft.open("w") as first:
+            data.connect(server).require("CONFIG", "SET", "appendonly", "yes")
+            data.await_status(server, aof_last_bgrewrite_status="err")
+            server.kill()
+            assert draft.samefile(f"/proc/self/fd/{first.fileno()}")
+    assert data.connect(data.start()).ask("DBSIZE") == 0
+
+
+def test_a_second_shutdown_does_not_cancel_the_save_of_the_first(data):
+    server = data.start({"appendonly": "no"}, with_faults=True)
+    first, second = data.connect(server), data.connect(server)
+    first.require("SET", "a", 1)
+    with data.failing("pace-snapshot"):
+        first.send([["SHUTDOWN", "SAVE", "FORCE"]])
+        wait_until((data.path / "temp-dump.rdb").exists, "the save to begin")
+        second.send([["SHUTDOWN"]])
+        wait_until(lambda: "calls=2" in server.info("commandstats")["cmdstat_shutdown"], "the second to arrive")
+    assert server.process.wait() == 0
+    assert data.connect(data.start()).ask("GET", "a") == b"1"

@@ -1,6 +1,7 @@
 """A start loads the newest data whole, or says why it cannot and changes nothing."""
 import os
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -71,6 +72,45 @@ def test_the_log_can_be_turned_on_and_off_while_running(data):
     assert items_of(answers(data, {}, "LRANGE list 0 -1")[0]) == (b"0", b"yes", b"1", b"no", b"2", b"yes", b"last")
 
 
+def test_the_server_stops_after_the_log_was_turned_off_with_writes_not_synced(data):
+    server = data.start({"appendfsync": "no"})
+    connection = data.connect(server)
+    connection.require("SET", "a", 1)
+    connection.require("CONFIG", "SET", "appendonly", "no")
+    wait_until(lambda: "The log is off" in server.output(), "the log to follow")
+    server.stop()
+    assert "may not be on disk" not in server.output()
+
+
+@pytest.mark.parametrize("setting, command", [("no", "SAVE"), ("yes", "BGREWRITEAOF")])
+def test_a_server_whose_log_was_deleted_can_save_again(data, setting, command):
+    leave(data, {}, "SET a 1")
+    server = data.start({"appendonly": setting})
+    shutil.rmtree(data.log)
+    data.connect(server).require(command)
+    data.await_status(server, aof_rewrite_in_progress="0", aof_last_bgrewrite_status="ok")
+    server.kill()
+    assert answers(data, {}, "GET a") == [b"1"]
+
+
+def test_growth_before_a_restart_counts_towards_the_next_rewrite(data):
+    leave(data, {}, *["SET key " + "x" * 1000] * 20)
+    server = data.start({"auto-aof-rewrite-min-size": "10kb"})
+    data.connect(server).require("CONFIG", "SET", "auto-aof-rewrite-percentage", 200)
+    data.await_status(server, aof_rewrites="1")
+
+
+def test_a_move_to_another_database_is_refused_with_the_flag_to_use(data):
+    leave(data, STANDALONE, "SET a 1", "MOVE a 3")
+    assert "--cluster-enabled no" in data.refusal()
+
+
+def test_a_hangup_does_not_end_the_server(data):
+    server = data.start()
+    server.process.send_signal(signal.SIGHUP)
+    server.stop()
+
+
 def test_the_single_file_log_of_an_old_redis_is_loaded(data):
     (data.path / "appendonly.aof").write_bytes(encode(["SELECT", 0]) + encode(["RPUSH", "list", "a", "b"]))
     assert answers(data, {}, "RPUSH list c") == [3]
@@ -104,6 +144,12 @@ def test_a_key_whose_deadline_was_put_off_later_in_the_log_survives(data):
 
 
 GOOD = encode(["SET", "a", "1"])
+
+
+def test_a_sort_that_only_redis_7_accepts_is_replayed(data):
+    leave(data, {})
+    data.increment().write_bytes(encode(["RPUSH", "{a}", " 1", "", "-1"]) + encode(["SORT", "{a}", "STORE", "{a}b"]))
+    assert items_of(answers(data, {}, "LRANGE {a}b 0 -1")[0]) == (b"-1", b"", b" 1")
 
 
 @pytest.mark.parametrize("damage, complaint", [

@@ -101,3 +101,25 @@ def test_functions_and_blocked_pops_are_logged(data):
     connection = data.connect(data.start())
     assert connection.ask("FCALL", "one", 0) == 1
     assert [items_of(connection.ask("LRANGE", key, 0, -1)) for key in ("{q}jobs", "{q}taken")] == [(b"b",), (b"a",)]
+
+
+def test_a_change_of_functions_counts_for_the_save_rules(data):
+    server = data.start()
+    connection = data.connect(server)
+    library = "#!lua name=shop\nredis.register_function('one', function() return 1 end)"
+    connection.require("FUNCTION", "LOAD", library)
+    payload = connection.require("FUNCTION", "DUMP")
+    run_all(connection, [["FUNCTION", "DELETE", "shop"], ["FUNCTION", "RESTORE", payload], ["FUNCTION", "FLUSH"]])
+    assert server.info()["rdb_changes_since_last_save"] == "4"
+
+
+def test_expiry_is_logged_even_where_a_script_has_turned_its_effects_off(data):
+    server = data.start({"threads": 1})
+    connection = data.connect(server)
+    outlast = "local start = os.clock() repeat until os.clock() > start + 0.01"
+    peek = "redis.set_repl(redis.REPL_NONE) return redis.call('EXISTS', 'key')"
+    # In one batch, so that the timer does not find the key first.
+    assert run_all(connection, [["SET", "key", 1, "PX", 1], ["EVAL", outlast, 1, "key"], ["EVAL", peek, 1, "key"],
+                                ["RPUSH", "key", "a"]])[2:] == [0, 1]
+    server.kill()
+    assert data.connect(data.start()).ask("LLEN", "key") == 1

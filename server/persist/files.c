@@ -29,6 +29,8 @@ int file_create(const char *path)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
+int file_overwrite(const char *path) { return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600); }
+
 int file_create_unnamed(void)
 {
     char name[] = "temp-XXXXXX";
@@ -71,7 +73,7 @@ bool file_rename(const char *directory, const char *from, const char *to)
 
 bool file_replace(const char *directory, const char *temporary, const char *name, struct bytes content)
 {
-    int fd = file_create(path_of("%s/%s", directory, temporary).text);
+    int fd = file_overwrite(path_of("%s/%s", directory, temporary).text);
     return close_with(fd, fd >= 0 && file_write(fd, &content) && !fsync(fd)) && file_rename(directory, temporary, name);
 }
 

@@ -17,6 +17,9 @@ PRINTF_LIKE(1) struct path path_of(const char *format, ...);
 /* Creates or empties a file that only its owner may read. */
 int file_create(const char *path);
 
+/* Creates such a file, or empties the one that is there, whose name is then never missing. */
+int file_overwrite(const char *path);
+
 /* A file to write and read back, which goes when it is closed. */
 int file_create_unnamed(void);
 

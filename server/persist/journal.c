@@ -251,16 +251,24 @@ void journal_isolate(struct journal *journal)
     pthread_mutex_unlock(&journal->lock);
 }
 
-bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position)
+void journal_await_retired(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
     while (journal->retired_fd != NO_FILE) pthread_cond_wait(&journal->has_advanced, &journal->lock);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position)
+{
+    pthread_mutex_lock(&journal->lock);
+    ASSERT(journal->retired_fd == NO_FILE);
     bool may_switch = write_through(journal, INT64_MAX) || fd == NO_FILE;
     if (may_switch) {
         journal->retired_fd = journal->fd;
         journal->fd = fd;
         journal->node->records_effects = fd != NO_FILE || journal->is_tapped;
         write_through(journal, INT64_MAX); /* Without a file, what could not be written is let go. */
+        if (fd == NO_FILE) journal->synced = journal->written;
         clear_faults(journal, fd == NO_FILE ? UINT_MAX : JOURNAL_WRITE_FAILED | JOURNAL_ISOLATED);
         journal->file_size = size;
         journal->database = -1;
@@ -365,8 +373,8 @@ bool journal_sync(struct journal *journal)
 
 void journal_note_base(struct journal *journal, int64_t position)
 {
+    journal_await_retired(journal);
     pthread_mutex_lock(&journal->lock);
-    while (journal->retired_fd != NO_FILE) pthread_cond_wait(&journal->has_advanced, &journal->lock);
     journal->synced = MAX(journal->synced, position);
     clear_faults(journal, journal->doubtful_until <= position ? JOURNAL_SYNC_FAILED : 0);
     pthread_mutex_unlock(&journal->lock);

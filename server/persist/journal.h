@@ -77,6 +77,9 @@ bool journal_append(struct journal *journal, struct effects *effects, struct out
 /* Writes what is pending, unless another thread is at it. Returns whether it is owed again. */
 bool journal_write(struct journal *journal);
 
+/* Must precede each switch, with no shard in hand: it waits for the disk. */
+void journal_await_retired(struct journal *journal);
+
 /* These two need every shard in hand. The first makes the stream go on in `fd`, which has `size` bytes, or in no
  * file; the file before is synced and closed in the background. It fails if that one cannot be completed. */
 bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position);

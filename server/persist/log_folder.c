@@ -94,8 +94,11 @@ static void measure(struct log_folder *folder)
     int64_t size = 0;
     struct stat status;
 
-    for (size_t i = 0; i + 1 < folder->manifest.count; i++)
-        if (!stat(log_folder_path(folder, folder->manifest.parts[i].name).text, &status)) size += status.st_size;
+    for (size_t i = 0; i + 1 < folder->manifest.count; i++) {
+        if (stat(log_folder_path(folder, folder->manifest.parts[i].name).text, &status)) continue;
+        if (folder->manifest.parts[i].is_base) folder->base_size = status.st_size;
+        size += status.st_size;
+    }
     folder->closed_size = size;
 }
 
@@ -154,7 +157,6 @@ int log_folder_resume(struct log_folder *folder)
     errand_run_node_wide(folder->node, switch_journal, &next);
     for_each_unlisted(folder, remove_file);
     measure(folder);
-    folder->rewritten_size = log_folder_size(folder);
     folder->is_on = true;
     folder->has_spare = false;
     return 0;
@@ -163,13 +165,19 @@ int log_folder_resume(struct log_folder *folder)
 /* A log that was off has a gap, so its new increment is listed only together with the new base. */
 static int start_afresh(struct log_folder *folder, struct increment *next)
 {
-    if (!file_claim(log_folder_manifest_path(folder).text)) return errno;
-    if (!mkdir(directory_of(folder), 0700) ? !directory_sync(".") : errno != EEXIST) return errno;
-
-    int draft = file_create(log_folder_path(folder, draft_name(folder).text).text);
+    int draft = file_overwrite(log_folder_path(folder, draft_name(folder).text).text);
     if (draft < 0) return errno;
     close(draft);
     return create_increment(folder, next);
+}
+
+/* The directory may have been deleted under a running log, which a rewrite then brings back. */
+static int prepare_increment(struct log_folder *folder, struct increment *next)
+{
+    if (!file_claim(log_folder_manifest_path(folder).text)) return errno;
+    if (!mkdir(directory_of(folder), 0700) ? !directory_sync(".") : errno != EEXIST) return errno;
+    journal_await_retired(folder->node->journal);
+    return folder->is_on ? open_increment(folder, next, true) : start_afresh(folder, next);
 }
 
 struct rewrite {
@@ -228,7 +236,7 @@ int log_folder_rewrite(struct log_folder *folder)
     };
     struct log_part base = manifest_next(&folder->manifest, stem_of(folder), true);
     struct increment *next = &rewrite.next;
-    int error = folder->is_on ? open_increment(folder, next, true) : start_afresh(folder, next);
+    int error = prepare_increment(folder, next);
 
     if (!error) error = snapshot_write_file(&rewrite.snapshot, folder->node, log_folder_path(folder, base.name).text);
     if (!error) error = adopt_base(folder, &base, next);
@@ -242,12 +250,12 @@ int log_folder_rewrite(struct log_folder *folder)
     if (error) return error;
     journal_note_base(folder->node->journal, next->position);
     for_each_unlisted(folder, remove_file);
-    folder->rewritten_size = rewrite.snapshot.size;
     return 0;
 }
 
 void log_folder_turn_off(struct log_folder *folder)
 {
+    journal_await_retired(folder->node->journal);
     errand_run_node_wide(folder->node, switch_journal, &(struct increment){.fd = NO_FILE});
     folder->is_on = false;
 }
@@ -257,6 +265,10 @@ int log_folder_set_aside(struct log_folder *folder)
     struct path aside = log_folder_path(folder, path_of("superseded-%ld", clock_unix_ms()).text);
     struct path draft = log_folder_path(folder, draft_name(folder).text);
 
+    if (access(log_folder_manifest_path(folder).text, F_OK) && errno == ENOENT) {
+        manifest_free(&folder->manifest); /* Somebody has deleted the log. */
+        return 0;
+    }
     /* As a draft, the manifest is out of force, and excuses the files that a crash would leave. */
     if (mkdir(aside.text, 0700) ||
         !file_rename(directory_of(folder), manifest_name(folder).text, draft_name(folder).text))
@@ -265,7 +277,8 @@ int log_folder_set_aside(struct log_folder *folder)
     bool is_moved = true;
     for (size_t i = 0; i < folder->manifest.count && is_moved; i++) {
         const char *name = folder->manifest.parts[i].name;
-        is_moved = !rename(log_folder_path(folder, name).text, path_of("%s/%s", aside.text, name).text);
+        is_moved =
+            !rename(log_folder_path(folder, name).text, path_of("%s/%s", aside.text, name).text) || errno == ENOENT;
     }
     manifest_free(&folder->manifest);
     if (is_moved) for_each_unlisted(folder, remove_file);

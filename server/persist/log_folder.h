@@ -16,8 +16,8 @@ struct log_folder {
     bool is_on;
     bool has_spare; /* The last part is an empty increment that the journal has not got to. */
 
-    _Atomic int64_t closed_size;    /* Of the files before the one that is being appended to. */
-    _Atomic int64_t rewritten_size; /* Of all, after the last rewrite or at the start. */
+    _Atomic int64_t closed_size; /* Of the files before the one that is being appended to. */
+    _Atomic int64_t base_size;
 };
 
 struct path log_folder_path(const struct log_folder *folder, const char *name);

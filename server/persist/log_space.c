@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "net/log.h"
 #include "server/persist/journal.h"
@@ -19,7 +20,8 @@ static int reserve(struct journal *journal, int64_t size)
 {
     int64_t from = journal->reserved_size;
 
-    if (fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, from, size - from) && errno != EOPNOTSUPP) return errno;
+    if (TEMP_FAILURE_RETRY(fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, from, size - from)) && errno != EOPNOTSUPP)
+        return errno;
     journal->reserved_size = size;
     return 0;
 }

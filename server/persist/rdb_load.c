@@ -231,7 +231,7 @@ static bool read_deadline(struct load *load, struct bytes *input, size_t size, i
     int64_t time;
 
     if (!rdb_read_signed(input, size, &time)) return false;
-    load->facts.deadline_unix_ms = MAX(time, 0) * unit_ms;
+    load->facts.deadline_unix_ms = MIN(MAX(time, 0) * unit_ms, NO_DEADLINE - 1);
     return true;
 }
 

@@ -89,6 +89,9 @@ void recovery_plan(struct saver *saver)
         saver->loading.total_bytes = dump.st_size;
     } else {
         saver->loading.source = has_log ? FROM_LOG : FROM_NOTHING;
+        if (has_dump)
+            log_line(LOG_NOTICE, "The log goes before %s. To load that file instead, put it alone into an empty dir",
+                     settings->dbfilename);
     }
 }
 

@@ -78,8 +78,9 @@ static void run_step(struct replay *replay, const struct call *base, const struc
     else
         call_run(&call);
     if (UNLIKELY(call.failed && !call.changed))
-        fail(replay, step->offset, "%s of '%.*s' fails: %.*s", call.command->name,
-             BYTES_PRINTF(call.argv[call.argc > 1]), (int)MIN(reply->size - 3, 256), reply->data + 1);
+        fail(replay, step->offset, "%s of '%.*s' fails: %.*s%s", call.command->name,
+             BYTES_PRINTF(call.argv[call.argc > 1]), (int)MIN(reply->size - 3, 256), reply->data + 1,
+             call.node->is_clustered ? " (a standalone server's data may need --cluster-enabled no)" : "");
     reply->size = 0;
     if (step->ends_unit) call_finish_unit(&call);
 }

@@ -128,12 +128,15 @@ static bool may_try(const struct chore_record *record)
 static bool needs_rewrite(const struct saver *saver)
 {
     const struct settings *settings = saver->node->settings;
+    const struct journal *journal = saver->node->journal;
     int64_t size = log_folder_size(&saver->log), percentage = settings->auto_aof_rewrite_percentage;
 
     if (!saver->log.is_on) return settings->appendonly;
-    if (saver->node->journal->faults & JOURNAL_SYNC_FAILED) return true;
+    if (journal->faults & JOURNAL_SYNC_FAILED) return true;
+    /* Waiting brings no room to a file that is as large as one may be. */
+    if (journal->space_error == EFBIG && journal->file_size) return true;
     return percentage && size > settings->auto_aof_rewrite_min_size &&
-           size * 100 / MAX(saver->log.rewritten_size, 1) - 100 >= percentage;
+           size * 100 / MAX(saver->log.base_size, 1) - 100 >= percentage;
 }
 
 static bool needs_dump(const struct saver *saver)

@@ -39,8 +39,8 @@ static void run_shutdown(struct saver_task *task, struct saver *saver)
 {
     struct shutdown *shutdown = CONTAINER_OF(task, struct shutdown, task);
 
-    saver->is_cancelled = false;
     node_set_bar(saver->node, BAR_STOPPING, true);
+    saver->is_cancelled = false;
     if (save_all(saver, shutdown->must_save) || shutdown->is_forced) {
         let_exit(saver);
     } else {
@@ -66,7 +66,7 @@ void shutdown_begin(struct node *node, enum last_save last_save, bool is_forced,
     struct shutdown *shutdown = mem_alloc(sizeof *shutdown);
     *shutdown = (struct shutdown){
         {.run = run_shutdown}, last_save == SAVE_ALWAYS, is_forced, client ? client_retain(client) : NULL};
-    saver->is_cancelled = true;
+    if (!(node->write_bars & BAR_STOPPING)) saver->is_cancelled = true; /* An earlier shutdown's save goes on. */
     saver_add_task(saver, &shutdown->task);
 }
 

@@ -56,7 +56,7 @@ void report_persistence(struct report *report)
     report_outcome(report, "aof_last_write_status", node->journal->faults || node->journal->space_error);
     if (is_on) {
         report_number(report, "aof_current_size", log_folder_size(&saver->log));
-        report_number(report, "aof_base_size", saver->log.rewritten_size);
+        report_number(report, "aof_base_size", saver->log.base_size);
     }
     if (is_loading) report_loading(report, saver);
 }

@@ -22,6 +22,7 @@ static void isolate(struct call *call, UNUSED void *context) { journal_isolate(c
 /* A second sync would report success without saving what the first one lost, so there is none. */
 static void note_sync_failure(struct journal *journal, int error, int64_t doubtful_until)
 {
+    if (journal->fd == NO_FILE) return; /* The log has been turned off meanwhile. */
     log_line(LOG_WARNING, "Cannot sync the log: %s. Writes are refused until it has been rewritten", strerror(error));
     journal->error = error;
     journal->doubtful_until = MAX(journal->doubtful_until, doubtful_until);
@@ -53,7 +54,7 @@ static void close_retired(struct journal *journal)
 {
     int fd = journal->retired_fd, error = sync_file(journal, fd);
 
-    if (error && journal->fd != NO_FILE) note_sync_failure(journal, error, 0);
+    if (error) note_sync_failure(journal, error, 0);
     pthread_mutex_unlock(&journal->lock);
     /* Cutting a file to its own size gives back the space that was reserved behind it. */
     if (ftruncate(fd, lseek(fd, 0, SEEK_END))) log_line(LOG_VERBOSE, "Cannot release the log's spare space: %m");

@@ -33,6 +33,13 @@ static void finish_errand(struct mail *mail)
     sem_post(&line->room);
 }
 
+bool errand_finish_early(struct batch *batch, const struct worker *worker)
+{
+    if (batch->run != run_errand || worker->effects.has_news) return false;
+    mail_post(&batch->mail);
+    return true;
+}
+
 void errands_submit(struct errand_line *line, uint64_t shards, struct errand **errands, bool is_little)
 {
     struct node *node = line->node;
@@ -82,7 +89,10 @@ static void run_job(struct job *job, struct call *call)
 
     errand->run(call, errand->context);
     errand->mail.deliver = report_done;
-    worker_send(call->worker, &errand->mail);
+    if (call->worker->effects.has_news)
+        worker_send(call->worker, &errand->mail);
+    else
+        mail_post(&errand->mail);
 }
 
 static void submit_job(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct node_errand, mail)->job); }

@@ -20,9 +20,13 @@ struct errand {
     struct errand_line *line;
     /* Runs with the shard in hand, on a call without a client, and should take about a millisecond at most. */
     void (*run)(struct errand *errand, struct call *call);
-    /* Runs on some worker once the changes are published. May free the errand. */
+    /* Runs on some worker, once the log has the changes if there were any. May free the errand. */
     void (*done)(struct errand *errand);
 };
+
+/* For the shard, which has just run `batch`. An errand that changed nothing is done at once: the saver must not wait
+ * for a log that only the saver can mend. Returns whether that was so; the batch is then gone. */
+bool errand_finish_early(struct batch *batch, const struct worker *worker);
 
 void errand_line_init(struct errand_line *line, struct node *node);
 

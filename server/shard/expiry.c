@@ -23,6 +23,7 @@ static struct call own_call(const struct call *call)
 {
     struct call own = call_child(call, (struct request){0});
     own.client = NULL;
+    own.flags &= ~(unsigned)CALL_UNRECORDED;
     return own;
 }
 

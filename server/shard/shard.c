@@ -6,6 +6,7 @@
 #include "server/messaging/post.h"
 #include "server/node.h"
 #include "server/shard/batch.h"
+#include "server/shard/errand.h"
 #include "server/shard/execute.h"
 #include "server/shard/expiry.h"
 #include "server/shard/prefetch.h"
@@ -148,7 +149,10 @@ static struct batch *run_backlog(struct call *base)
             op_run(base, batch, op);
         }
         counter_add(&shard->op_count, (int64_t)batch->op_count);
-        post_replies(&worker->batch_outbox, batch);
+        if (UNLIKELY(batch->run) && errand_finish_early(batch, worker))
+            batch = NULL;
+        else
+            post_replies(&worker->batch_outbox, batch);
         worker_finish_batch(worker);
     }
     return batch;

@@ -1,6 +1,6 @@
 /* Preloaded into a server, makes file operations fail on request. A call fails for as long as the server's directory
  * has a file named "fail-CALL-KIND", where KIND is log, snapshot or manifest. A write that fails has written half.
- * The CALL "pace" fails nothing, but holds writes up. */
+ * The CALLs "pace" and "stall" fail nothing, but hold up writes and the log's syncs. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -53,7 +53,11 @@ ssize_t write(int fd, const void *data, size_t size)
 
 int fsync(int fd) { return is_asked_for_fd("sync", fd) ? fail(EIO) : REAL(fsync)(fd); }
 
-int fdatasync(int fd) { return is_asked_for_fd("sync", fd) ? fail(EIO) : REAL(fdatasync)(fd); }
+int fdatasync(int fd)
+{
+    while (is_asked_for_fd("stall", fd)) usleep(1000);
+    return is_asked_for_fd("sync", fd) ? fail(EIO) : REAL(fdatasync)(fd);
+}
 
 int fallocate(int fd, int mode, off_t offset, off_t size)
 {

@@ -5,6 +5,7 @@
 #include "server/commands/reply.h"
 #include "server/persist/rdb_codec.h"
 #include "server/scripts/scripts.h"
+#include "server/shard/gate.h"
 
 static bool is_flush_mode(const struct call *call)
 {
@@ -63,7 +64,7 @@ static void cmd_function_load(struct call *call)
     struct buffer error = {0};
     enum install_policy policy = call->argc > 3 ? INSTALL_REPLACE : INSTALL_APPEND;
     const struct library *library = functions_load(call, call->argv[call->argc - 1], policy, &error);
-    call->changed = library;
+    if (library) call_made_progress(call);
     library ? reply_bulk(call, library->name) : reply_and_free_error(call, &error);
 }
 
@@ -89,13 +90,13 @@ static void cmd_function_restore(struct call *call)
     struct bytes records = {0};
 
     if (!parse_restore(call, &records, &policy)) return;
-    call->changed = functions_restore(call, records, policy, &error);
+    if (functions_restore(call, records, policy, &error)) call_made_progress(call);
     call->changed ? reply_ok(call) : reply_and_free_error(call, &error);
 }
 
 static void cmd_function_delete(struct call *call)
 {
-    call->changed = functions_delete(call->node, call->argv[2]);
+    if (functions_delete(call->node, call->argv[2])) call_made_progress(call);
     call->changed ? reply_ok(call) : (void)reply_error(call, "ERR Library not found");
 }
 
@@ -107,7 +108,7 @@ static void cmd_function_flush(struct call *call)
         reply_error(call, "ERR FUNCTION FLUSH only supports SYNC|ASYNC option");
     } else {
         functions_flush(call->node, !arg_is(call, 2, "async"));
-        call->changed = true;
+        call_made_progress(call);
         reply_ok(call);
     }
 }
