@@ -15,6 +15,7 @@ packages_for() {
     test)
         echo libcriterion-dev redis-tools:redis-cli python3-redis python3-pytest python3-pytest-xdist nodejs:node \
             npm:npm dpkg-dev file ;;
+    client) echo redis-tools:redis-cli ;;
     python) echo python3 ;;
     lint) echo git clang-format clang-tidy flake8 mypy shellcheck ;;
     esac

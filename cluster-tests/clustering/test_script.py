@@ -1,0 +1,54 @@
+"""scripts/cluster, and the example files."""
+import os
+import random
+import socket
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from harness.cluster import cluster_info, redis_cli
+from harness.server import BUS_PORT_OFFSET, ROOT, running, slotd_binary
+
+# Below those that the other tests claim, as are their bus ports.
+FIRST_PORTS = range(1100, 1990)
+
+
+def is_free(first, count):
+    try:
+        with ExitStack() as sockets:
+            for port in range(first, first + count):
+                for each in port, port + BUS_PORT_OFFSET:
+                    sockets.enter_context(socket.create_server(("127.0.0.1", each)))
+    except OSError:
+        return False
+    return True
+
+
+def test_the_script_starts_grows_stops_and_cleans_a_cluster(tmp_path, cleanup):
+    def script(*arguments):
+        environment = {**os.environ, "SLOTD_CLUSTER_DIR": str(tmp_path / "data"), "SLOTD_SERVER": str(slotd_binary())}
+        done = subprocess.run([ROOT / "scripts/cluster", *map(str, arguments)], env=environment, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        return done.stdout
+
+    port = next(first for first in random.sample(FIRST_PORTS, 100) if is_free(first, 7))
+    cleanup.callback(script, "clean")
+    started = script("start", "--port", port, "--", "--threads", 1)
+    assert (started.count("primary of"), started.count("replica of")) == (3, 3), started
+    assert f"redis-cli -c -p {port}" in started
+    assert redis_cli("-c", "-p", port, "SET", "a", "kept") == "OK\n"
+    assert script("add", "--replica-of", port).count(f"replica of {port}") == 2
+
+    script("stop")
+    assert script("status").count("stopped") == 7
+    assert "The cluster is up" in script("start")
+    assert redis_cli("-c", "-p", port, "GET", "a") == "kept\n"
+    script("clean")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["cluster-node.conf", "cluster-cache.conf"])
+def test_an_example_file_starts_a_node_without_slots(name):
+    with running([slotd_binary(), ROOT / "configs" / name], {"threads": 1}) as server:
+        assert cluster_info(server)["cluster_slots_assigned"] == "0"
