@@ -190,7 +190,7 @@ static bool read_member(struct topology *topology, struct member *member, struct
 
     uint64_t time, epoch;
     if (!take_number(&rest, ' ', UINT64_MAX, &time) || !take_number(&rest, ' ', UINT64_MAX, &time) ||
-        !take_number(&rest, ' ', INT64_MAX, &epoch) || !take_until(&rest, ' ').size)
+        !take_number(&rest, ' ', UINT64_MAX, &epoch) || !take_until(&rest, ' ').size)
         return false;
     member->config_epoch = member_is_replica(member) ? 0 : epoch;
     topology->current_epoch = MAX(topology->current_epoch, epoch);
@@ -212,16 +212,16 @@ static bool read_variable(struct topology *topology, struct bytes name, struct b
 {
     uint64_t number;
 
-    if (bytes_is(name, "lastVoteEpoch")) return take_number(&value, ' ', INT64_MAX, &topology->last_vote_epoch);
+    if (bytes_is(name, "lastVoteEpoch")) return take_number(&value, ' ', UINT64_MAX, &topology->last_vote_epoch);
     if (bytes_is(name, "currentEpoch")) {
-        if (!take_number(&value, ' ', INT64_MAX, &number)) return false;
+        if (!take_number(&value, ' ', UINT64_MAX, &number)) return false;
         topology->current_epoch = MAX(topology->current_epoch, number);
         return true;
     }
     struct member *member = member_named(topology, take_until(&value, ','));
     if (bytes_is(name, "roll")) return member && read_roll(&member->roll, value);
     if (!bytes_is(name, "pledge")) return true;
-    if (!member || !take_number(&value, ',', INT64_MAX, &member->pledge.epoch) ||
+    if (!member || !take_number(&value, ',', UINT64_MAX, &member->pledge.epoch) ||
         !take_number(&value, ' ', SLOT_COUNT - 1, &number))
         return false;
     member->pledge.slot = (int)number;

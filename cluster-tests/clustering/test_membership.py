@@ -137,7 +137,8 @@ def packet(kind, body=b"", sender=b"e" * 40, gossip_count=0):
 
 def test_malformed_packets_are_dropped(start_cluster):
     nodes = node, peer = start_cluster(2)
-    before, sender, chance = {each.id: each.slots for each in view(node).values()}, node_id(peer).encode(), random.Random(1)
+    before = {each.id: each.slots for each in view(node).values()}
+    sender, chance = node_id(peer).encode(), random.Random(1)
     with socket.create_connection(("127.0.0.1", node.port + BUS_PORT_OFFSET), timeout=60) as link:
         for kind in range(13):
             link.sendall(packet(kind, chance.randbytes(chance.randrange(1, 39)), sender))

@@ -30,7 +30,7 @@ static void publish_roll(struct agent *agent)
     roll->is_open = !agent->options.awaits_replicas;
     roll->count = 0;
     FOR_EACH_MEMBER(member, &agent->topology) {
-        if (member->feed.standing == STANDING_IN_SYNC) roll->ids[roll->count++] = member->id;
+        if (member->feed.standing == STANDING_IN_SYNC && !roll->is_open) roll->ids[roll->count++] = member->id;
         member->contact.roll_sent_ms = 0;
     }
     agent->roll_call.is_under_way = false;

@@ -67,7 +67,8 @@ static void take_record(struct agent *agent, struct field_reader *reader, bool i
     roll.conceded_epoch = field_take(reader, 8);
     roll.is_open = field_take(reader, 1);
     roll.count = field_take(reader, 1);
-    reader->has_failed |= roll.count > ROLL_MAX || pledge.slot >= SLOT_COUNT || pledge.epoch > INT64_MAX;
+    reader->has_failed |=
+        roll.count > (roll.is_open ? 0 : ROLL_MAX) || pledge.slot >= SLOT_COUNT || pledge.epoch > INT64_MAX;
     for (size_t i = 0; i < roll.count && !reader->has_failed; i++) roll.ids[i] = field_take_id(reader);
 
     struct member *member = topology_find(&agent->topology, &id);
