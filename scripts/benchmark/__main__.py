@@ -86,8 +86,9 @@ class Benchmark:
                 for subject in subjects:
                     self.fill(subject, dataset)
                 for workload in workloads:
-                    work = workload.operation, self.scaled(dataset.size), CONNECTIONS, workload.pipeline, self.seconds
-                    rounds = [[subject.load(*work) for subject in subjects] for _ in range(self.rounds)]
+                    work = self.scaled(dataset.size), CONNECTIONS, workload.pipeline, self.seconds
+                    rounds = [[subject.load(workload.operation_for(subject is not subjects[0]), *work)
+                               for subject in subjects] for _ in range(self.rounds)]
                     self.report(heading, workload.name, [speed_cell(runs) for runs in zip(*rounds)])
 
     def footprint(self, contestant: Contestant, dataset: Dataset) -> Cell:

@@ -32,6 +32,10 @@ class Workload:
     operation: str
     pipeline: int
 
+    def operation_for(self, is_peer: bool) -> str:
+        """Peers have no rollback, so they run the plain transaction."""
+        return self.operation.replace("MULTI ATOMIC", "MULTI") if is_peer else self.operation
+
 
 def numbered(words: str, count: int) -> str:
     return " ".join(words.replace("N", str(number)) for number in range(count))
@@ -56,6 +60,7 @@ LISTS = Dataset(200_000, f"RPUSH list:{KEY} {numbered('elementN', 20)}")
 SETS = Dataset(200_000, f"SADD set:{KEY} {numbered('memberN', 20)}")
 SORTED_SETS = Dataset(200_000, f"ZADD zset:{KEY} {numbered('N memberN', 20)}")
 RANKING = Dataset(500_000, RANK)
+LONG_RANKING = Dataset(1_000_000, RANK)
 STREAMS = Dataset(1_000, f"XADD stream:{KEY} * event {VALUE}")
 
 WORKLOADS = [
@@ -65,6 +70,9 @@ WORKLOADS = [
     Workload("transactions", "transfer-p1", ACCOUNTS, TRANSFER, 1),
     Workload("transactions", "transfer-p16", ACCOUNTS, TRANSFER, 16),
     Workload("transactions", "watch-p16", ACCOUNTS, f"WATCH {PAYER}; {TRANSFER}", 16),
+    Workload("transactions", "atomic-p16", ACCOUNTS, TRANSFER.replace("MULTI", "MULTI ATOMIC"), 16),
+    Workload("transactions", "rerank-p16", LONG_RANKING, f"MULTI; {RANK}; EXEC", 16),
+    Workload("transactions", "atomic-rerank-p16", LONG_RANKING, f"MULTI ATOMIC; {RANK}; EXEC", 16),
     Workload("types", "hset", HASHES, f"HSET hash:{KEY} field6 is{ANY}", 32),
     Workload("types", "hgetall", HASHES, f"HGETALL hash:{KEY}", 32),
     Workload("types", "queue", LISTS, f"LPUSH list:{KEY} job:{ANY}; RPOP list:{KEY}", 32),
@@ -92,5 +100,5 @@ FOOTPRINTS = {
     "list-bytes": LISTS,
     "set-bytes": SETS,
     "zset-bytes": SORTED_SETS,
-    "ranking-bytes": Dataset(1_000_000, RANK),
+    "ranking-bytes": LONG_RANKING,
 }

@@ -32,7 +32,7 @@ bool savepoint_admits(const struct command *command)
 {
     if (command->scope == SCOPE_CONNECTION)
         return !strcmp(command->name, "select") || !strcmp(command->name, "unwatch");
-    if (command->flags & CMD_ADMIN) return false;
+    if (command->flags & (CMD_ADMIN | CMD_MIGRATES)) return false;
     if (command->scope == SCOPE_NODE) return command->flags & CMD_READONLY;
     return command->keys.use || !(command->flags & CMD_WRITE);
 }
