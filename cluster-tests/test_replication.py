@@ -120,12 +120,30 @@ def test_a_broken_link_costs_a_snapshot_only_past_the_backlog(pair, connect):
     assert connect(replica).ask("STRLEN", "large") == 200_000
 
 
+@pytest.mark.parametrize("ending, full_syncs", [("stop", "1"), ("kill", "2")])
+def test_a_replica_needs_no_snapshot_after_a_clean_stop(start, connect, ending, full_syncs):
+    primary = start({"cluster-enabled": "no"})
+    settings = {"cluster-enabled": "no", **replica_of(primary)}
+    catch_up(replica := start(settings), primary)
+    client = connect(primary)
+    client.require("SELECT", 3)
+    client.require("INCR", "a")
+    catch_up(replica, primary)
+    getattr(replica, ending)()
+    client.require("INCR", "a")
+
+    catch_up(restarted := start({**settings, "dir": replica.directory}), primary)
+    assert restarted.info()["db3"].startswith("keys=1,") and "db0" not in restarted.info()
+    assert connect(restarted).ask("EVAL_RO", "redis.call('SELECT', 3) return redis.call('GET', 'a')", 0) == b"2"
+    assert primary.info()["sync_full"] == full_syncs
+
+
 def test_a_replica_that_does_not_read_is_dropped_at_the_limit(start, connect):
     primary = start({"appendonly": "no", "repl-backlog-size": "16kb", "client-output-buffer-limit": "replica 1mb 0 0"})
     client = connect(primary)
     connect(primary).send([["PSYNC", "?", -1]])
     wait_until(lambda: "online" in primary.info().get("slave0", ""), "the snapshot")
-    wait_until(lambda: client.require("SET", "a", "x" * 500_000) and primary.info()["connected_slaves"] == "0", "the drop")
+    wait_until(lambda: client.require("SET", "a", "x" * 500_000) and "slave0" not in primary.info(), "the drop")
     assert "client-output-buffer-limit" in primary.output()
 
 
@@ -249,6 +267,9 @@ def test_a_pause_holds_writes_and_expiry_but_not_reads(start, connect):
     assert items_of([admin.receive() for _ in range(4)][-1]) == ("+OK", "+OK")
     writer.send([["GET", "a"], ["SET", "a", 1], ["GET", "a"]])
     assert writer.receive() == "$-1"
+    with server.connect() as quitter:
+        quitter.send([["SET", "never", 1]])
+        await_info(server, "blocked_clients", 2)
     await_info(server, "blocked_clients", 1)
     wait_until(lambda: admin.ask("GET", "brief") == "$-1", "the deadline")
     assert admin.ask("DBSIZE") == 1

@@ -84,7 +84,9 @@ int main(int argc, char **argv)
 
     cluster_stop(node);
     listener_close(&listener, &settings);
+    replication_stop(node->replication);
     node_stop(node);
+    replication_leave_bookmark(node->replication);
     log_line(LOG_NOTICE, "Stopped");
     return EXIT_SUCCESS;
 }

@@ -16,7 +16,7 @@ from harness.server import running_peer
 SHARE_OF_COMMANDS = 0.05
 UNKNOWN_WORDS = {
     "redis7": {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"},
-    "valkey": {b"0X10"},
+    "valkey": {b"0X10", b"ZRANGESTORE"},  # It reads a negative offset in its own way.
     "auto": {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"},  # A standalone peer would take these.
 }
 PEERS = ["redis", "valkey", "redis7"]

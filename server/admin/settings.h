@@ -55,7 +55,8 @@ struct settings {
     setting_number cluster_require_full_coverage, cluster_allow_reads_when_down, cluster_allow_pubsubshard_when_down;
     setting_number cluster_replica_no_failover, cluster_replica_validity_factor, cluster_allow_replica_migration;
 
-    char *replicaof, *masterauth, *masteruser;
+    char *replicaof, *masterauth, *masteruser, *replica_announce_ip;
+    setting_number replica_announce_port, replica_priority;
     setting_number repl_backlog_size, repl_timeout, repl_ping_replica_period;
     setting_number replica_read_only, replica_serve_stale_data, min_replicas_to_write, min_replicas_max_lag;
 

@@ -5,6 +5,7 @@
 #include "net/memory.h"
 #include "server/front/dispatch.h"
 #include "server/front/output_limit.h"
+#include "server/front/pause.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
 #include "server/replication/replication.h"
@@ -169,6 +170,7 @@ void connection_flush(struct connection *connection)
         connection->client.is_gone = true;
         pubsub_leave(&connection->client);
         tracking_stop(&connection->client);
+        if (connection->client.is_waiting) pause_forget(connection);
         if (connection->client.feed || connection->client.is_waiting) replication_forget(&connection->client);
     }
     wire_flush(wire);

@@ -23,6 +23,9 @@ struct connection {
     const struct command *last_command;
     struct debug_session *debug_session;
 
+    struct link detained_link; /* These two are under the lock of pause.c. */
+    bool is_detained;
+
     struct link ready_link, unflushed_link;
     bool is_ready, is_unflushed;
     int blocked_slot;

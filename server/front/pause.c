@@ -15,11 +15,6 @@ struct pause {
     int sweeps_under_way;
 };
 
-struct detainee {
-    struct link link;
-    struct client *client;
-};
-
 /* A job from each worker in turn, and so behind all that the worker had let through; then mail, behind the log. */
 struct sweep {
     struct mail mail;
@@ -92,6 +87,16 @@ void pause_begin(struct node *node, enum pause_purpose purpose, struct pause_ter
     if (terms.until_us != PAUSE_ENDLESS) replication_keep_time(node->replication);
 }
 
+static void let_go(struct pause *pause, struct connection *connection)
+{
+    chain_remove(&pause->detained, &connection->detained_link);
+    pause->detained_count--;
+    connection->is_detained = false;
+    connection->client.is_waiting = false;
+    client_resume(&connection->client, BYTES(""));
+    client_release(&connection->client);
+}
+
 /* Clients that another purpose still stops come back here. */
 static void end(struct node *node, enum pause_purpose purpose)
 {
@@ -103,15 +108,7 @@ static void end(struct node *node, enum pause_purpose purpose)
     for (int i = 0; i < PAUSE_PURPOSES; i++) is_on |= pause->terms[i].until_us != 0;
     node_set_bar(node, BAR_PAUSED, is_on);
     if (!is_on) start_sweep(node, NULL);
-    CHAIN_FOR_EACH(link, &pause->detained) {
-        struct detainee *detainee = CONTAINER_OF(link, struct detainee, link);
-        detainee->client->is_waiting = false;
-        client_resume(detainee->client, BYTES(""));
-        client_release(detainee->client);
-        mem_free(detainee);
-    }
-    pause->detained = (struct chain){0};
-    pause->detained_count = 0;
+    CHAIN_FOR_EACH(link, &pause->detained) let_go(pause, CONTAINER_OF(link, struct connection, detained_link));
 }
 
 void pause_end(struct node *node, enum pause_purpose purpose)
@@ -163,15 +160,23 @@ bool pause_detains(struct connection *connection, const struct command *command)
     for (int i = 0; i < PAUSE_PURPOSES; i++)
         must_wait |= pause->terms[i].stops_reads || (may_change && pause->terms[i].until_us);
     if (must_wait) {
-        struct detainee *detainee = mem_alloc(sizeof *detainee);
-        detainee->client = client_retain(client);
-        chain_append(&pause->detained, &detainee->link);
-        client->is_waiting = true;
+        chain_append(&pause->detained, &connection->detained_link);
+        connection->is_detained = true;
+        client_retain(client)->is_waiting = true;
         pause->detained_count++;
         client_suspend(client);
     }
     pthread_mutex_unlock(&pause->lock);
     return must_wait;
+}
+
+void pause_forget(struct connection *connection)
+{
+    struct pause *pause = connection->client.worker->node->pause;
+
+    pthread_mutex_lock(&pause->lock);
+    if (connection->is_detained) let_go(pause, connection);
+    pthread_mutex_unlock(&pause->lock);
 }
 
 int64_t pause_detained_count(const struct node *node) { return node->pause->detained_count; }

@@ -37,4 +37,7 @@ int64_t pause_keep_time(struct node *node);
 
 /* For the connection's thread, while a pause is on. If the command has to wait, suspends the client until then. */
 bool pause_detains(struct connection *connection, const struct command *command);
+/* For a connection that is closing. */
+void pause_forget(struct connection *connection);
+
 int64_t pause_detained_count(const struct node *node);

@@ -14,6 +14,7 @@
 #include "server/persist/save_rules.h"
 #include "server/persist/snapshot.h"
 #include "server/persist/syncer.h"
+#include "server/replication/replication.h"
 #include "server/shard/errand.h"
 #include "server/shard/expiry.h"
 
@@ -114,6 +115,7 @@ int saver_rewrite(struct saver *saver)
     int error = log_folder_rewrite(&saver->log);
     if (saver->log.is_on && !saver->node->settings->appendonly) log_folder_turn_off(&saver->log);
     saver->is_log_on = saver->log.is_on;
+    replication_note_sync(saver->node->replication);
     return end_chore(&saver->rewrites, "Rewriting the log", error);
 }
 

@@ -37,13 +37,17 @@ static bool offer(struct uplink *uplink, struct bytes option, struct bytes value
 static bool introduce(struct uplink *uplink)
 {
     struct replication *replication = uplink->replication;
+    const struct settings *settings = replication->node->settings;
+    int64_t port = settings->replica_announce_port ? settings->replica_announce_port : settings->port;
     char node_id[sizeof replication->node_id];
 
     pthread_mutex_lock(&replication->lock);
     memcpy(node_id, replication->node_id, sizeof node_id);
     pthread_mutex_unlock(&replication->lock);
     /* Valkey sends hashes with field deadlines only to a replica of version 9 or later. */
-    return offer(uplink, BYTES("listening-port"), I64_BYTES(replication->node->settings->port)) &&
+    return offer(uplink, BYTES("listening-port"), I64_BYTES(port)) &&
+           (!settings->replica_announce_ip[0] ||
+            offer(uplink, BYTES("ip-address"), bytes_of(settings->replica_announce_ip))) &&
            offer(uplink, BYTES("capa"), BYTES("eof")) && offer(uplink, BYTES("capa"), BYTES("psync2")) &&
            offer(uplink, BYTES("capa"), BYTES(CAPABILITY_PROMPT_ACK)) &&
            offer(uplink, BYTES("version"), BYTES("9.0.0")) &&
@@ -52,10 +56,14 @@ static bool introduce(struct uplink *uplink)
 
 static bool is_id(const char *text) { return strspn(text, "0123456789abcdef") == REPLICATION_ID_SIZE; }
 
-static bool go_on(struct uplink *uplink, const char *id)
+static bool go_on(struct uplink *uplink, const struct bookmark *place, const char *id)
 {
     struct replication_stream *stream = &uplink->replication->stream;
 
+    if (!stream->is_kept) {
+        uplink->replication->stream_database = place->database;
+        relay_restart(uplink->replication, place->id, place->offset);
+    }
     pthread_mutex_lock(&stream->lock);
     if (is_id(id) && strncmp(id, stream->history.id, REPLICATION_ID_SIZE) != 0) relay_rename(stream, id);
     pthread_mutex_unlock(&stream->lock);
@@ -68,26 +76,36 @@ static bool start_over(struct uplink *uplink, const char *id)
     const char *rest = id + REPLICATION_ID_SIZE;
     int64_t offset;
 
-    if (!is_id(id) || *rest != ' ' || !bytes_to_i64(bytes_of(rest + 1), &offset) || offset < 0 ||
-        offset > INT64_MAX / 2)
+    if (!is_id(id) || *rest != ' ' || !bytes_to_i64(bytes_of(rest + 1), &offset) || offset < 0 || offset > OFFSET_MAX)
         return uplink_fail(uplink, "its answer to PSYNC is malformed");
     return uplink_take_snapshot(uplink, id, offset);
 }
 
+/* No other thread changes a replica's history. */
+static struct bookmark own_place(const struct replication *replication)
+{
+    const struct replication_stream *stream = &replication->stream;
+    struct bookmark place = {"?", NO_OFFSET, replication->stream_database};
+
+    if (!stream->is_kept) return bookmark_is_good(replication) ? replication->bookmark : place;
+    memcpy(place.id, stream->history.id, sizeof place.id);
+    place.offset = stream->offset;
+    return place;
+}
+
 bool uplink_synchronize(struct uplink *uplink)
 {
-    const struct replication_stream *stream = &uplink->replication->stream;
+    struct bookmark place = own_place(uplink->replication);
+    bool has_place = place.offset != NO_OFFSET;
     char line[LINE_SIZE];
 
-    /* No other thread changes a replica's history. */
     if (!log_in(uplink) || !introduce(uplink) ||
-        !UPLINK_SEND(uplink, BYTES("PSYNC"), stream->is_kept ? bytes_of(stream->history.id) : BYTES("?"),
-                     I64_BYTES(stream->is_kept ? stream->offset + 1 : -1)) ||
+        !UPLINK_SEND(uplink, BYTES("PSYNC"), bytes_of(place.id), I64_BYTES(has_place ? place.offset + 1 : -1)) ||
         !uplink_read_line(uplink, line))
         return false;
 
     const char *space = strchr(line, ' '), *id = space ? space + 1 : "";
-    if (starts_with(line, "+CONTINUE") && stream->is_kept) return go_on(uplink, id);
+    if (starts_with(line, "+CONTINUE") && has_place) return go_on(uplink, &place, id);
     if (starts_with(line, "+FULLRESYNC")) return start_over(uplink, id);
     return uplink_fail(uplink, "it answers %s", line);
 }

@@ -28,6 +28,10 @@ struct replication *replication_create(struct node *node);
 /* After saver_start, and before any function below. */
 void replication_start(struct replication *replication);
 
+/* For the main thread, before and after node_stop. */
+void replication_stop(struct replication *replication);
+void replication_leave_bookmark(struct replication *replication);
+
 /* For the cluster */
 
 /* `on_change` is called when a role, a link, a replica's presence or a pause has changed, but not for mere offsets. It

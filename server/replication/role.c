@@ -173,6 +173,7 @@ void forget_history(struct replication *replication)
 {
     pthread_mutex_lock(&replication->lock);
     replication->copy_of[0] = '\0';
+    replication->has_bookmark = false;
     relay_restart(replication, NULL, 0);
     tell_observer(replication);
     pthread_mutex_unlock(&replication->lock);
@@ -212,6 +213,7 @@ static void attempt(struct uplink *uplink)
 static void follow(struct uplink *uplink)
 {
     uplink->is_hopeless = false;
+    while (uplink->replication->node->is_loading && uplink_is_wanted(uplink)) uplink_poll(uplink, 0, RETRY_FIRST_MS);
     for (int retry_ms = RETRY_FIRST_MS; uplink_is_wanted(uplink) && !uplink->is_hopeless;) {
         int64_t started_us = clock_steady_us();
 
@@ -285,6 +287,7 @@ void replication_start(struct replication *replication)
     replication->feeder_wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     replication->uplink_wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (replication->feeder_wake_fd < 0 || replication->uplink_wake_fd < 0) log_fatal("eventfd: %m");
+    bookmark_read(replication);
     if (parse_setting(bytes_of(settings->replicaof), &primary)) {
         if (settings->cluster_enabled == CLUSTER_YES)
             log_fatal("replicaof is not allowed with cluster-enabled yes. Use CLUSTER REPLICATE");

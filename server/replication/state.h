@@ -17,6 +17,7 @@
 #include "server/replication/replication.h"
 
 #define NO_OFFSET (-1)
+#define OFFSET_MAX (INT64_MAX / 2)
 #define NEVER_US INT64_MAX
 
 #define ERR_NO_LOG_TO_WAIT_FOR "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
@@ -73,6 +74,12 @@ struct replication_stream {
     int64_t asked_at;             /* The offset after the last GETACK. */
 };
 
+struct bookmark {
+    char id[REPLICATION_ID_SIZE + 1];
+    int64_t offset;
+    int database;
+};
+
 enum link_stage { LINK_DOWN, LINK_CONNECTING, LINK_HANDSHAKE, LINK_SYNCING, LINK_UP, LINK_STOPPED };
 
 struct replication {
@@ -108,6 +115,11 @@ struct replication {
     /* Whoever has taken this finds a replica's data at the stream's offset, with `stream_database` selected. */
     sem_t between_batches;
     int stream_database;
+    bool has_stopped_cleanly; /* The main thread has taken it for good. */
+
+    /* Where the stream stood when the server last stopped. The uplink's. */
+    struct bookmark bookmark;
+    bool has_bookmark;
 
     _Alignas(CACHE_LINE) struct replication_stream stream;
 };
@@ -144,6 +156,10 @@ void relay_ask_for_acks(struct replication *replication);
 struct replica_feed *feed_of(struct client *client);
 const char *feed_start(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset);
 void feed_free(struct replica_feed *feed);
+
+/* bookmark.c */
+void bookmark_read(struct replication *replication);
+bool bookmark_is_good(const struct replication *replication);
 
 /* feeder.c */
 void *feeder_run(void *argument);

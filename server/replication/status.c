@@ -74,6 +74,7 @@ static void report_link(struct report *report, const struct replication *replica
         report_number(report, "master_link_down_since_seconds",
                       replication->link_down_us ? seconds_since(replication->link_down_us) : -1);
     if (replication->link_problem.size) report_problem(report, buffer_bytes(&replication->link_problem));
+    report_number(report, "slave_priority", replication->node->settings->replica_priority);
     report_number(report, "slave_read_only", replication->node->settings->replica_read_only);
 }
 
