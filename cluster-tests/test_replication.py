@@ -193,6 +193,22 @@ def test_a_demoted_primary_lets_its_clients_go_and_needs_no_snapshot(pair, conne
     assert items_of(client.ask("ROLE"))[:4] == (b"slave", b"127.0.0.1", new.port, b"connected")
 
 
+def test_failover_waits_for_the_replica_and_can_be_called_off(pair, connect):
+    old, new = pair
+    client = connect(old)
+    with frozen(new):
+        client.require("INCR", "a")
+        client.require("FAILOVER", "TIMEOUT", 1)
+        assert client.ask("INCR", "a") == 2
+        assert [client.ask("FAILOVER"), client.ask("FAILOVER", "ABORT"), client.ask("INCR", "a")] == ["+OK", "+OK", 3]
+        client.send([["FAILOVER"], ["INCR", "a"]])
+        await_info(old, "blocked_clients", 1)
+    assert client.receive() == "+OK" and client.receive().startswith("-READONLY")
+    assert connect(new).ask("INCR", "a") == 4
+    catch_up(old, new)
+    assert [client.ask("GET", "a"), new.info()["sync_full"]] == [b"4", "0"]
+
+
 def test_a_snapshot_replaces_data_and_log_and_tells_watchers(start, connect):
     primary, replica = start(), start()
     connect(primary).require("SET", "new", 1)

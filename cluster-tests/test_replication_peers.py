@@ -3,6 +3,7 @@ import pytest
 
 from differential.scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
 from harness.replicas import catch_up, replica_of
+from harness.server import wait_until
 
 
 @pytest.fixture
@@ -36,12 +37,11 @@ def test_a_peer_hands_over_and_takes_back_without_a_snapshot(scenario, kind):
     peer = scenario.start(kind, {"repl-diskless-sync": "no"})
     slotd = scenario.start("slotd", replica_of(peer))
     catch_up(slotd, peer)
+    wait_until(lambda: "online" in peer.info()["slave0"], "the peer to list its replica")
     for turn, (old, new) in enumerate([(peer, slotd), (slotd, peer)], 1):
         with old.connect() as retiring, new.connect() as successor:
             retiring.require("INCR", "turns")
-            catch_up(new, old)
-            successor.require("REPLICAOF", "NO", "ONE")
-            retiring.require("REPLICAOF", "127.0.0.1", new.port)
+            retiring.require("FAILOVER", "TO", "127.0.0.1", new.port)
             catch_up(old, new)
             assert successor.ask("GET", "turns") == b"%d" % turn
     assert [server.info("stats")["sync_full"] for server in (peer, slotd)] == ["1", "0"]

@@ -24,16 +24,36 @@ static void start_feed(struct call *call, struct bytes id, int64_t offset)
 
 static void cmd_sync(struct call *call) { start_feed(call, (struct bytes){0}, NO_OFFSET); }
 
+/* The primary has paused, and hands its place to this replica. */
+static void take_over(struct call *call, int64_t offset)
+{
+    struct replication *replication = call->node->replication;
+    struct replica_feed *feed = feed_of(call->client);
+
+    pthread_mutex_lock(&replication->stream.lock);
+    bool is_own_history = bytes_is(call->argv[1], replication->stream.history.id);
+    pthread_mutex_unlock(&replication->stream.lock);
+    if (role_is_the_clusters(replication)) {
+        reply_error(call, "ERR FAILOVER not allowed in cluster mode.");
+    } else if (!replication->is_replica) {
+        reply_error(call, "ERR PSYNC FAILOVER can't be sent to a master.");
+    } else if (!is_own_history) {
+        reply_error(call, "ERR PSYNC FAILOVER replid must match my replid.");
+    } else if (feed->stage == FEED_INTRODUCED) {
+        bytes_copy(feed->takeover.id, call->argv[1]);
+        feed->takeover.offset = offset;
+        if (!role_promote(replication, call->client)) start_feed(call, call->argv[1], offset);
+    }
+}
+
 /* A replica names the first byte that it wants, counting from 1. */
 static void cmd_psync(struct call *call)
 {
-    struct replication *replication = call->node->replication;
     int64_t wanted;
 
     if (!arg_i64(call, 2, &wanted)) return;
     if (arg_is(call, 3, "failover"))
-        reply_error(call, replication->is_replica ? "ERR PSYNC FAILOVER is not supported; use REPLICAOF NO ONE"
-                                                  : "ERR PSYNC FAILOVER can't be sent to a master.");
+        take_over(call, MAX(wanted, 0) - 1);
     else
         start_feed(call, call->argv[1], MAX(wanted, 0) - 1);
 }
@@ -111,26 +131,17 @@ static void cmd_replconf(struct call *call)
     }
 }
 
-static void show_in_settings(const struct call *call, const struct peer *primary)
-{
-    struct buffer text = {0};
-
-    if (primary) buffer_printf(&text, "%s %d", primary->host, primary->port);
-    setting_store(setting_named(BYTES("replicaof")), call->node->settings, buffer_bytes(&text));
-    buffer_free(&text);
-}
-
-/* A node that is alone by default may follow, so that it can take a standalone server's place. */
 static void cmd_replicaof(struct call *call)
 {
     struct replication *replication = call->node->replication;
     struct client *patient = call->flags & CALL_IN_TRANSACTION ? NULL : call->client;
     struct peer primary = {0};
 
-    if (call->settings->cluster_enabled == CLUSTER_YES || replication->has_node_id) {
+    if (role_is_the_clusters(replication)) {
         reply_error(call, "ERR REPLICAOF not allowed in cluster mode.");
+    } else if (failover_is_under_way(replication)) {
+        reply_error(call, "ERR REPLICAOF not allowed while failing over.");
     } else if (arg_is(call, 1, "no") && arg_is(call, 2, "one")) {
-        show_in_settings(call, NULL);
         if (!role_promote(replication, patient) || !patient) reply_ok(call);
     } else if (call->client->link_class == CLIENT_REPLICA) {
         reply_error(call, "ERR Command is not valid when client is a replica.");
@@ -139,7 +150,6 @@ static void cmd_replicaof(struct call *call)
     } else if (!peer_parse(call->argv[1], call->argv[2], &primary)) {
         reply_error(call, "ERR Invalid master host");
     } else {
-        show_in_settings(call, &primary);
         reply_status(call,
                      replication_follow(replication, &primary) ? "OK" : "OK Already connected to specified master");
     }
@@ -195,8 +205,7 @@ static void cmd_client_pause(struct call *call)
     } else if (call->argc == 4 && !arg_is(call, 3, "write") && !arg_is(call, 3, "all")) {
         reply_error(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");
     } else if (arg_timeout_ms(call, 2, &timeout_ms)) {
-        struct pause_terms terms = {now_us + MIN(timeout_ms, (INT64_MAX - now_us) / 1000) * 1000,
-                                    !arg_is(call, 3, "write")};
+        struct pause_terms terms = {steady_us_after(now_us, timeout_ms), !arg_is(call, 3, "write")};
         answers_at_once ? reply_ok(call) : client_suspend(call->client);
         pause_begin(call->node, PAUSE_BY_CLIENT, terms, answers_at_once ? NULL : call->client);
     }

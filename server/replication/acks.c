@@ -68,6 +68,7 @@ void acks_take(struct replication *replication, struct replica_feed *feed, int64
     feed->acknowledged_us = clock_steady_us();
     acks_review(replication);
     waits_review(replication);
+    failover_review(replication);
     pthread_mutex_unlock(&replication->lock);
 }
 

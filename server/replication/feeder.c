@@ -102,10 +102,11 @@ static int64_t do_chores(struct feeder *feeder)
     pthread_mutex_unlock(&stream->lock);
 
     acks_review(replication);
-    int64_t waits_due_us = waits_review(replication);
+    int64_t dues_us[] = {pause_due_us, waits_review(replication), failover_review(replication)},
+            due_us = feeder->tick_us;
     pthread_mutex_unlock(&replication->lock);
-    int64_t due_us = MIN(pause_due_us, waits_due_us);
-    return MIN(feeder->tick_us, due_us);
+    for (size_t i = 0; i < COUNT_OF(dues_us); i++) due_us = MIN(due_us, dues_us[i]);
+    return due_us;
 }
 
 /* Runs without a lock, since it may wait for the disk. Returns an errno, or 0. */

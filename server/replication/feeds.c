@@ -85,23 +85,25 @@ static void enlist(struct replication *replication, struct replica_feed *feed, s
     feeder_wake(replication);
 }
 
-const char *feed_start(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset)
+const char *feed_admit(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset)
 {
-    const char *error = NULL;
-
     if (feed->wants_functions_only && (id.data || !feed->wants_file_only))
         return "ERR Filtered replica requires REPLCONF rdb-only 1 and SYNC";
+    if (replication->failover.stage != FAILOVER_NONE) return "NOMASTERLINK Can't SYNC while failing over";
+    if (replication->is_replica ? replication->link_stage != LINK_UP : !replication->is_leading)
+        return "NOMASTERLINK Can't SYNC while not connected with my master";
+    if (!replication->may_feed) return "NOMASTERLINK Can't SYNC before the cluster has confirmed this node's data";
+    if ((feed->fd = fcntl(feed->client->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return "ERR The server has no file descriptor left for a replica";
+    if (feed->wants_functions_only) full_sync_write_functions(replication->node, &feed->preamble);
+    enlist(replication, feed, id, offset);
+    return NULL;
+}
+
+const char *feed_start(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset)
+{
     pthread_mutex_lock(&replication->lock);
-    if (replication->is_replica ? replication->link_stage != LINK_UP : !replication->is_leading) {
-        error = "NOMASTERLINK Can't SYNC while not connected with my master";
-    } else if (!replication->may_feed) {
-        error = "NOMASTERLINK Can't SYNC before the cluster has confirmed this node's data";
-    } else if ((feed->fd = fcntl(feed->client->fd, F_DUPFD_CLOEXEC, 0)) < 0) {
-        error = "ERR The server has no file descriptor left for a replica";
-    } else {
-        if (feed->wants_functions_only) full_sync_write_functions(replication->node, &feed->preamble);
-        enlist(replication, feed, id, offset);
-    }
+    const char *error = feed_admit(replication, feed, id, offset);
     pthread_mutex_unlock(&replication->lock);
     return error;
 }
@@ -111,8 +113,8 @@ void replication_forget(struct client *client)
     struct replication *replication = client->worker->node->replication;
     struct replica_feed *feed = client->feed;
 
-    client->feed = NULL;
     pthread_mutex_lock(&replication->lock);
+    client->feed = NULL;
     waits_cancel(replication, client, BYTES(""));
     if (feed && feed->stage == FEED_INTRODUCED) {
         feed_free(feed);

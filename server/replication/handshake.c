@@ -93,16 +93,29 @@ static struct bookmark own_place(const struct replication *replication)
     return place;
 }
 
+static bool ask_for_stream(struct uplink *uplink, const struct bookmark *place, char line[LINE_SIZE])
+{
+    struct replication *replication = uplink->replication;
+    bool hands_over = failover_is_under_way(replication);
+    struct bytes words[] = {BYTES("PSYNC"), bytes_of(place->id),
+                            I64_BYTES(place->offset == NO_OFFSET ? -1 : place->offset + 1), BYTES("FAILOVER")};
+
+    if (!uplink_is_wanted(uplink) || !uplink_send(uplink, words, COUNT_OF(words) - !hands_over) ||
+        !uplink_read_line(uplink, line))
+        return false;
+    pthread_mutex_lock(&replication->lock);
+    if (hands_over && uplink_is_wanted(uplink)) failover_end(replication, line[0] == '+' ? NULL : line);
+    pthread_mutex_unlock(&replication->lock);
+    return true;
+}
+
 bool uplink_synchronize(struct uplink *uplink)
 {
     struct bookmark place = own_place(uplink->replication);
     bool has_place = place.offset != NO_OFFSET;
     char line[LINE_SIZE];
 
-    if (!log_in(uplink) || !introduce(uplink) ||
-        !UPLINK_SEND(uplink, BYTES("PSYNC"), bytes_of(place.id), I64_BYTES(has_place ? place.offset + 1 : -1)) ||
-        !uplink_read_line(uplink, line))
-        return false;
+    if (!log_in(uplink) || !introduce(uplink) || !ask_for_stream(uplink, &place, line)) return false;
 
     const char *space = strchr(line, ' '), *id = space ? space + 1 : "";
     if (starts_with(line, "+CONTINUE") && has_place) return go_on(uplink, &place, id);

@@ -34,10 +34,27 @@ static void set_link_stage(struct replication *replication, enum link_stage stag
 
 /* The orders */
 
+/* A node that is alone by default may be told its role, so that it can take a standalone server's place. */
+bool role_is_the_clusters(const struct replication *replication)
+{
+    return replication->node->settings->cluster_enabled == CLUSTER_YES || replication->has_node_id;
+}
+
+static void show_in_settings(const struct replication *replication)
+{
+    struct buffer text = {0};
+
+    if (replication->is_replica && !role_is_the_clusters(replication))
+        buffer_printf(&text, "%s %d", replication->primary.host, replication->primary.port);
+    setting_store(setting_named(BYTES("replicaof")), replication->node->settings, buffer_bytes(&text));
+    buffer_free(&text);
+}
+
 static void give_order(struct replication *replication, bool is_replica)
 {
     replication->is_replica = is_replica;
     replication->role_serial++;
+    show_in_settings(replication);
     replication->link_problem.size = 0;
     set_link_stage(replication, LINK_DOWN);
     replication->link_down_us = 0;
@@ -53,19 +70,29 @@ static bool is_following(const struct replication *replication, const struct pee
            !strcasecmp(current->host, primary->host) && !strcmp(current->node_id, primary->node_id);
 }
 
+void role_order_replica(struct replication *replication, const struct peer *primary)
+{
+    log_line(LOG_NOTICE, "Now a replica of %s:%d", primary->host, primary->port);
+    node_set_bar(replication->node, BAR_REPLICA, true);
+    replication->must_demote |= replication->is_leading;
+    replication->is_leading = false;
+    replication->primary = *primary;
+    waits_cancel(replication, NULL, BYTES("-" ERR_DEMOTED "\r\n"));
+    give_order(replication, true);
+}
+
+void role_order_primary(struct replication *replication)
+{
+    if (!replication->is_replica) return;
+    pause_begin(replication->node, PAUSE_FOR_PROMOTION, (struct pause_terms){.until_us = PAUSE_ENDLESS}, NULL);
+    give_order(replication, false);
+}
+
 bool replication_follow(struct replication *replication, const struct peer *primary)
 {
     pthread_mutex_lock(&replication->lock);
     bool is_news = !is_following(replication, primary);
-    if (is_news) {
-        log_line(LOG_NOTICE, "Now a replica of %s:%d", primary->host, primary->port);
-        node_set_bar(replication->node, BAR_REPLICA, true);
-        replication->must_demote |= replication->is_leading;
-        replication->is_leading = false;
-        replication->primary = *primary;
-        waits_cancel(replication, NULL, BYTES("-" ERR_DEMOTED "\r\n"));
-        give_order(replication, true);
-    }
+    if (is_news) role_order_replica(replication, primary);
     pthread_mutex_unlock(&replication->lock);
     return is_news;
 }
@@ -78,10 +105,7 @@ bool role_promote(struct replication *replication, struct client *client)
         client_suspend(client_retain(client));
         buffer_append(&replication->promoters, (struct bytes){(const char *)&client, sizeof(struct client *)});
     }
-    if (replication->is_replica) {
-        pause_begin(replication->node, PAUSE_FOR_PROMOTION, (struct pause_terms){.until_us = PAUSE_ENDLESS}, NULL);
-        give_order(replication, false);
-    }
+    role_order_primary(replication);
     pthread_mutex_unlock(&replication->lock);
     return must_wait;
 }
@@ -128,14 +152,25 @@ static void step_up(struct call *call, struct replication *replication)
     log_line(LOG_NOTICE, "Now a primary, from offset %ld on", stream->offset);
 }
 
+static void answer_promoter(struct replication *replication, struct client *client)
+{
+    struct replica_feed *feed = client->feed;
+
+    if (!feed || !feed->takeover.id[0])
+        client_resume(client, BYTES("+OK\r\n"));
+    else if (feed_admit(replication, feed, bytes_of(feed->takeover.id), feed->takeover.offset))
+        client_kill(client);
+    else
+        client_resume(client, BYTES(""));
+    client_release(client);
+}
+
 static void answer_promoters(struct replication *replication)
 {
     struct client **clients = (void *)replication->promoters.data;
 
-    for (size_t i = 0; i < replication->promoters.size / sizeof(struct client *); i++) {
-        client_resume(clients[i], BYTES("+OK\r\n"));
-        client_release(clients[i]);
-    }
+    for (size_t i = 0; i < replication->promoters.size / sizeof(struct client *); i++)
+        answer_promoter(replication, clients[i]);
     buffer_free(&replication->promoters);
 }
 

@@ -27,6 +27,13 @@ enum { SECOND_US = 1000 * 1000 };
 /* A slotd replica announces this: it acknowledges without being asked. */
 #define CAPABILITY_PROMPT_ACK "slotd-prompt-ack"
 
+/* A place in a stream. */
+struct bookmark {
+    char id[REPLICATION_ID_SIZE + 1];
+    int64_t offset;
+    int database;
+};
+
 enum feed_stage { FEED_INTRODUCED, FEED_AWAITS_CUT, FEED_AWAITS_FILE, FEED_SENDS_FILE, FEED_ONLINE, FEED_DROPPED };
 
 /* A replica, as its primary sees it. */
@@ -36,6 +43,8 @@ struct replica_feed {
     struct peer peer;
     int fd; /* The client's socket, duplicated so that the feeder need not fear its closing. */
     bool knows_psync, knows_new_ids, acknowledges_promptly, is_valkey, wants_file_only, wants_functions_only;
+
+    struct bookmark takeover; /* What its PSYNC FAILOVER asked for, to be answered once this node is a primary. */
 
     /* Under `lock`. */
     int64_t acknowledged, synced, acknowledged_us;
@@ -74,10 +83,11 @@ struct replication_stream {
     int64_t asked_at;             /* The offset after the last GETACK. */
 };
 
-struct bookmark {
-    char id[REPLICATION_ID_SIZE + 1];
-    int64_t offset;
-    int database;
+struct failover {
+    enum { FAILOVER_NONE, FAILOVER_AWAITS_REPLICA, FAILOVER_HANDS_OVER } stage;
+    struct peer target; /* Without a host, any replica will do. */
+    int64_t until_us;
+    bool is_forced;
 };
 
 enum link_stage { LINK_DOWN, LINK_CONNECTING, LINK_HANDSHAKE, LINK_SYNCING, LINK_UP, LINK_STOPPED };
@@ -104,6 +114,7 @@ struct replication {
     struct peer primary;
     _Atomic uint64_t role_serial; /* Rises with each order. */
     bool must_demote, is_leading;
+    struct failover failover;
     struct buffer promoters; /* The clients to answer when a promotion is complete. */
 
     /* The uplink changes these, under `lock` unless they are atomic. */
@@ -133,12 +144,25 @@ static inline struct replica_feed *feed_at(struct link *link)
     return link ? CONTAINER_OF(link, struct replica_feed, link) : NULL;
 }
 
-/* role.c. Needs `lock`. */
+static inline int64_t steady_us_after(int64_t now_us, int64_t milliseconds)
+{
+    return milliseconds < (NEVER_US - now_us) / 1000 ? now_us + milliseconds * 1000 : NEVER_US;
+}
+
+/* failover.c. These need `lock`. The first returns when it next has to run; the second takes NULL for a success. */
+int64_t failover_review(struct replication *replication);
+void failover_end(struct replication *replication, const char *setback);
+bool failover_is_under_way(struct replication *replication); /* Takes it. */
+
+/* role.c. These need `lock`. */
+void role_order_replica(struct replication *replication, const struct peer *primary);
+void role_order_primary(struct replication *replication);
 void tell_observer(struct replication *replication);
 
 /* role.c. The second is replication_promote, and returns whether the client, if any, is answered later. */
 bool peer_parse(struct bytes host, struct bytes port, struct peer *peer);
 bool role_promote(struct replication *replication, struct client *client);
+bool role_is_the_clusters(const struct replication *replication);
 
 /* relay.c. These need the stream's lock. */
 void relay_append(struct replication *replication, struct bytes bytes);
@@ -155,6 +179,8 @@ void relay_ask_for_acks(struct replication *replication);
 /* feeds.c, for the client's thread. The second returns an error, or NULL; `id` has no data for SYNC. */
 struct replica_feed *feed_of(struct client *client);
 const char *feed_start(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset);
+/* The same with `lock` held, which any thread may use for a suspended client. */
+const char *feed_admit(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset);
 void feed_free(struct replica_feed *feed);
 
 /* bookmark.c */

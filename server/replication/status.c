@@ -18,6 +18,7 @@ void replication_observe(struct replication *replication, void (*on_change)(void
 void replication_note_change(struct replication *replication)
 {
     pthread_mutex_lock(&replication->lock);
+    failover_review(replication);
     tell_observer(replication);
     pthread_mutex_unlock(&replication->lock);
 }
@@ -103,6 +104,7 @@ static void report_feeds(struct report *report, struct replication *replication)
 
 void report_replication(struct report *report)
 {
+    static const char *const failover_states[] = {"no-failover", "waiting-for-sync", "failover-in-progress"};
     struct replication *replication = report->node->replication;
     struct replication_stream *stream = &replication->stream;
     const struct history *history = &stream->history;
@@ -112,7 +114,7 @@ void report_replication(struct report *report)
     report_text(report, "role", replication->is_replica ? "slave" : "master");
     if (replication->is_replica) report_link(report, replication);
     report_feeds(report, replication);
-    report_text(report, "master_failover_state", "no-failover");
+    report_text(report, "master_failover_state", failover_states[replication->failover.stage]);
     report_text(report, "master_replid", history->id);
     report_text(report, "master_replid2", history->former_id);
     report_number(report, "master_repl_offset", stream->backlog.end);

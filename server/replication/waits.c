@@ -73,13 +73,11 @@ void waits_add(struct call *call, struct wait_terms terms)
 {
     struct replication *replication = call->node->replication;
     struct journal_progress progress = journal_progress(call->node->journal);
-    int64_t now_us = clock_steady_us();
-    bool is_endless = !terms.timeout_ms || terms.timeout_ms >= (NEVER_US - now_us) / 1000;
     struct wait wait = {.client = call->client,
                         .terms = terms,
                         .offset = progress.streamed,
                         .position = progress.written,
-                        .until_us = is_endless ? NEVER_US : now_us + terms.timeout_ms * 1000};
+                        .until_us = terms.timeout_ms ? steady_us_after(clock_steady_us(), terms.timeout_ms) : NEVER_US};
 
     pthread_mutex_lock(&replication->lock);
     if (terms.needs_own_disk) replication->minds_syncs = true;
