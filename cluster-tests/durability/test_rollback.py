@@ -10,6 +10,8 @@ from differential.pair import show, spell
 from differential.steps import StepMaker
 from harness.resp import Aggregate, is_error, items_of
 
+FOCUSES = ["strings", "bitmaps", "hyperloglogs", "lists", "sets", "hashes", "zsets", "streams", "streams", "extras",
+           "extras", "keys"]
 IRREVERSIBLE = {b"SWAPDB", b"SCRIPT", b"FUNCTION"}
 # Of XINFO: no file says when a consumer last got an entry, and a snapshot packs a stream's blocks anew.
 UNSTORED_FIELDS = (b"active-time", b"radix-tree-keys")
@@ -66,7 +68,7 @@ def change_document(draw):
         ["PEXPIREAT", key, draw.deadline(1000)], ["PERSIST", key], ["RENAME", key, draw.key()])
 
 
-@extras.command(weight=2)
+@extras.command(weight=1)
 def change_long_string(draw):
     key, offset = draw.key("strings"), draw.pick(0, 4090, 16380, 20000, 50000)
     return draw.pick(["SETRANGE", key, offset, draw.value()], ["SETBIT", key, 8 * offset, 1], ["APPEND", key, "more"])
@@ -103,40 +105,48 @@ class Trial:
         self.server = data.start(self.settings)
         self.connection = data.connect(self.server)
         self.maker = StepMaker(self.families, f"{seed} {mode}", clustered=mode == "auto")
-        self.draw = self.maker.draw
+        self.draw, self.family = self.maker.draw, None
 
     def run(self, commands, connection=None):
         connection = connection or self.connection
         connection.send(commands)
         return [connection.receive() for _ in commands]
 
+    def focus_on(self, family):
+        """Commands that share a family and a tag build on each other. With no family, they come from all."""
+        self.family, self.draw.tag = family, "a" if family else self.draw.pick("a", "b")
+
     def commands(self, count):
-        """They share a tag, and often a family, so that each builds on what the others did."""
-        self.draw.tag, commands = self.draw.pick("a", "b"), []
-        family = self.draw.pick(None, self.draw.pick(*self.families))
+        own = [generator for name, generator in self.maker.generators if name == self.family]
+        commands = []
         while len(commands) < count:
-            generator = self.maker.choose()
-            if generator.in_multi is not False and family in (None, self.draw.family):
+            if own and self.draw.chance(0.9):
+                self.draw.family, generator = self.family, self.draw.choices(own, [each.weight for each in own])[0]
+            else:
+                generator = self.maker.choose()
+            if generator.in_multi is not False:
                 commands += [command.words for command in self.maker.run(generator)]
         return [words for words in commands if words[0].upper() not in IRREVERSIBLE]
 
-    def unit(self, ending):
-        commands = self.commands(self.draw.pick(1, 3, 10, 40))
-        if self.draw.chance(0.6):
-            return [["EVAL", RUN_ALL, 0, ending, *(word for words in commands for word in (len(words), *words))]]
-        return [["MULTI", "ATOMIC"], *commands, *[["PING", "too", "many"]] * (ending == "fail"), ["EXEC"]]
+    def script(self, count, ending):
+        arguments = (word for words in self.commands(count) for word in (len(words), *words))
+        return [["EVAL", RUN_ALL, 0, ending, *arguments]]
 
-    def fail(self, count, first=()):
-        units = [self.unit("fail") for _ in range(count)]
-        commands = [*first, *(words for unit in units for words in unit)]
+    def transaction(self, opening, ending=()):
+        return [opening, *self.commands(self.draw.between(1, 5)), *ending, ["EXEC"]]
+
+    def advance(self):
+        commands = [words for _ in range(3) for words in [*self.script(60, "succeed"), *self.transaction(["MULTI"]),
+                                                          *self.transaction(["MULTI", "ATOMIC"])]]
+        self.run([*commands, ["SELECT", 0]])
+
+    def fail(self, first):
+        commands = list(first)
+        for count in 3, 20, 100:
+            commands += self.script(count, "fail") + self.transaction(["MULTI", "ATOMIC"], [["PING", "too", "many"]])
         for words, reply in zip(commands, self.run(commands)):
             assert words[0] not in ("EVAL", "EXEC") or is_error(reply)
         return commands
-
-    def advance(self):
-        """In transactions, where no command blocks."""
-        units = [[["MULTI"], *self.commands(4), ["EXEC"]] for _ in range(15)] + [self.unit("succeed") for _ in range(5)]
-        self.run([*(words for unit in units for words in unit), ["SELECT", 0]])
 
     def readings(self):
         return [command for step in keyspace_steps(self.connection, self.families) for command in step]
@@ -165,12 +175,13 @@ def test_random_commands_that_are_rolled_back_leave_no_trace(data, mode, pytestc
     trial = Trial(data, mode, pytestconfig.getoption("seed"))
 
     for _ in range(max(1, pytestconfig.getoption("commands") // 60_000)):
-        for number in range(12):
+        for number, family in enumerate([*FOCUSES, None]):
+            trial.focus_on(family)
             trial.advance()
             readings = trial.readings()
             questions = [reading.words for reading in readings]
             before = trial.run(questions)
-            commands = trial.fail(10, first=[["BGREWRITEAOF"]] * (number == 6))
+            commands = trial.fail(first=[["BGREWRITEAOF"]] * (number == 8))
             trial.assert_same(readings, before, trial.run(questions), commands)
 
         data.await_status(trial.server, aof_rewrite_in_progress="0")
