@@ -56,3 +56,11 @@ char *write_i64(char *to, int64_t value)
     *to = '-';
     return write_u64(to + 1, -(uint64_t)value);
 }
+
+void bytes_to_hex(char *to, struct bytes bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++) {
+        *to++ = "0123456789abcdef"[(uint8_t)bytes.data[i] >> 4];
+        *to++ = "0123456789abcdef"[bytes.data[i] & 15];
+    }
+}

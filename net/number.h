@@ -22,3 +22,6 @@ static inline struct bytes i64_to_bytes(char *storage, int64_t value)
 
 /* The text of an integer, valid until the end of the enclosing block. */
 #define I64_BYTES(value) i64_to_bytes((char[INTEGER_TEXT_MAX]){0}, value)
+
+/* Writes two lower-case digits for each byte. */
+void bytes_to_hex(char *to, struct bytes bytes);

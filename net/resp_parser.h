@@ -25,3 +25,8 @@ struct frame {
 /* Reads the request at the start of `input`, which is not empty. After PARSE_INCOMPLETE, pass the same start again. */
 enum parse_result resp_parse(struct resp_parser *parser, struct bytes input, int64_t bulk_max, struct arena *arena,
                              struct frame *frame);
+
+enum request_excess { NO_EXCESS, TOO_MANY_ARGUMENTS, TOO_LONG_AN_ARGUMENT };
+
+/* Whether what has arrived of the request at the start of `input` announces more than these limits. */
+enum request_excess resp_excess(struct bytes input, int64_t count_max, int64_t bulk_max);

@@ -6,6 +6,8 @@
 #define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 
+#include "net/number.h"
+
 struct digest digest_of(struct bytes content)
 {
     unsigned char sum[SHA_DIGEST_LENGTH];
@@ -15,10 +17,7 @@ struct digest digest_of(struct bytes content)
     SHA1_Init(&context);
     SHA1_Update(&context, content.data, content.size);
     SHA1_Final(sum, &context);
-    for (size_t i = 0; i < sizeof sum; i++) {
-        digest.text[2 * i] = "0123456789abcdef"[sum[i] >> 4];
-        digest.text[2 * i + 1] = "0123456789abcdef"[sum[i] & 15];
-    }
+    bytes_to_hex(digest.text, (struct bytes){(const char *)sum, sizeof sum});
     return digest;
 }
 

@@ -6,6 +6,8 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/random.h"
+#include "server/access/denials.h"
+#include "server/access/user_file.h"
 #include "server/front/pause.h"
 #include "server/messaging/post.h"
 #include "server/messaging/pubsub.h"
@@ -64,6 +66,8 @@ struct node *node_start(struct settings *settings)
     commands_index();
     janitor_start();
     node_init(node, settings);
+    node->users = users_from_settings(settings);
+    node->denials = denials_create();
     node->startup_memory = (int64_t)mem_used();
     for (unsigned i = 0; i < node->worker_count; i++) worker_start(node->workers[i]);
     await_workers(node);

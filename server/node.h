@@ -42,6 +42,8 @@ struct node {
     char run_id[41];
     int64_t started_unix_ms, startup_memory;
     struct cluster cluster;
+    struct users *users; /* These two are NULL in a node that was never started. */
+    struct denials *denials;
     struct scripts *scripts;
     struct journal *journal;
     struct saver *saver;

@@ -32,7 +32,7 @@ static bool is_secret_value(const struct request *request, int index)
     if (index < 3 || index % 2 == 0) return false;
 
     const struct setting *setting = setting_named(request->argv[index - 1]);
-    return !setting || strstr(setting->name, "pass") || bytes_start_with(bytes_of(setting->name), BYTES("master"));
+    return !setting || setting->kind == SETTING_SECRET;
 }
 
 bool argument_is_secret(const struct request *request, int index)

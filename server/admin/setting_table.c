@@ -15,6 +15,8 @@
     .kind = SETTING_CHOICE, FIELD(member), .choices = (const char *const[]) { __VA_ARGS__, NULL }
 #define YES_OR_NO(member) CHOICE(member, "no", "yes")
 #define TEXT(member) .kind = SETTING_TEXT, FIELD(member), .is_fixed = true
+#define SECRET(member) .kind = SETTING_SECRET, FIELD(member)
+#define OPENING(member) CHOICE(member, "no", "yes", "local"), .is_fixed = true
 #define WORDS(member) .kind = SETTING_WORDS, FIELD(member), .is_fixed = true
 
 static void set_log_level(int64_t level) { log_set_level((enum log_level)level); }
@@ -63,12 +65,27 @@ const struct setting setting_table[] = {
      .summary = "auto: a one-node cluster that owns every slot. yes: a node that owns none yet. no: standalone."},
     {"databases", INTEGER(databases, 1, 65536), .initial = "16", .is_fixed = true,
      .summary = "Databases in standalone mode. A cluster has only database 0."},
-    {"dir", TEXT(dir), .initial = ".",
+    {"dir", TEXT(dir), .initial = ".", .is_protected = true,
      .summary = "The directory of the log and the snapshot."},
     {"daemonize", YES_OR_NO(daemonize), .initial = "no", .is_fixed = true,
      .summary = "Whether to go into the background, which silences all output but logfile. Not under systemd."},
     {"loglevel", CHOICE(loglevel, "debug", "verbose", "notice", "warning", "nothing"), .initial = "notice",
      .changed = set_log_level, .summary = "The least important messages that are logged."},
+
+    {"requirepass", SECRET(requirepass), .initial = "",
+     .summary = "The password of the default user."},
+    {"aclfile", TEXT(aclfile), .initial = "",
+     .summary = "The file that declares the users, for the start, ACL LOAD and ACL SAVE. A relative path starts at dir."},
+    {"acllog-max-len", INTEGER(acllog_max_len, 0, INT64_MAX), .initial = "128",
+     .summary = "How many entries ACL LOG keeps."},
+    {"acl-pubsub-default", CHOICE(new_users_have_all_channels, "resetchannels", "allchannels"),
+     .initial = "resetchannels", .summary = "The channels that a new user or selector starts with."},
+    {"protected-mode", YES_OR_NO(protected_mode), .initial = "yes",
+     .summary = "Whether only local clients may connect while the default user has no password."},
+    {"enable-debug-command", OPENING(enable_debug_command), .initial = "no",
+     .summary = "Which clients may run DEBUG."},
+    {"enable-protected-configs", OPENING(enable_protected_configs), .initial = "no",
+     .summary = "Which clients may change a file's path by CONFIG SET."},
 
     {"appendonly", YES_OR_NO(appendonly), .initial = "yes",
      .summary = "Whether every write is logged before it is acknowledged."},
@@ -87,8 +104,8 @@ const struct setting setting_table[] = {
      .summary = "Pairs of seconds and changes after which a snapshot is saved. With any, one is also saved on shutdown."},
     {"rdb-dialect", CHOICE(rdb_dialect, "redis", "valkey"), .initial = "redis",
      .summary = "Whose form snapshots and DUMP take for a hash with expiring fields. slotd reads both."},
-    {"dbfilename", TEXT(dbfilename), .parse = check_file_name, .initial = "dump.rdb",
-     .summary = "The snapshot's file, inside dir."},
+    {"dbfilename", .kind = SETTING_TEXT, FIELD(dbfilename), .parse = check_file_name, .initial = "dump.rdb",
+     .is_protected = true, .summary = "The snapshot's file, inside dir."},
     {"stop-writes-on-bgsave-error", YES_OR_NO(stop_writes_on_bgsave_error), .initial = "yes",
      .summary = "Whether writes are refused while snapshots fail and the log is off."},
     {"sanitize-dump-payload", CHOICE(sanitize_dump_payload, "no", "yes", "clients"), .initial = "yes",
@@ -134,9 +151,9 @@ const struct setting setting_table[] = {
 
     {"replicaof", "slaveof", WORDS(replicaof), .parse = replicaof_check, .initial = "",
      .summary = "The host and port of a primary to follow from the start. The command REPLICAOF changes it."},
-    {"masterauth", "primaryauth", .kind = SETTING_TEXT, FIELD(masterauth), .initial = "",
+    {"masterauth", "primaryauth", SECRET(masterauth), .initial = "",
      .summary = "The password that a replica gives its primary."},
-    {"masteruser", "primaryuser", .kind = SETTING_TEXT, FIELD(masteruser), .initial = "",
+    {"masteruser", "primaryuser", SECRET(masteruser), .initial = "",
      .summary = "The user that a replica logs in as, if not the default one."},
     {"replica-read-only", "slave-read-only", YES_OR_NO(replica_read_only), .initial = "yes",
      .summary = "Whether a replica refuses its clients' writes."},

@@ -103,6 +103,7 @@ static bool read_value(const struct setting *setting, struct bytes text, int64_t
 {
     const char *error = NULL;
 
+    if (setting->kind == SETTING_SECRET) return true;
     if (setting->kind == SETTING_CHOICE) return read_choice(setting, text, value, problem);
     if (setting->parse)
         error = setting->parse(text, value);
@@ -135,6 +136,14 @@ void setting_store(const struct setting *setting, struct settings *settings, str
         setting->store(settings, text);
         return;
     }
+    if (setting->kind == SETTING_SECRET) {
+        struct buffer *field = field_of(setting, settings);
+        pthread_mutex_lock(&text_lock);
+        field->size = 0;
+        buffer_append(field, text);
+        pthread_mutex_unlock(&text_lock);
+        return;
+    }
     if (is_text(setting)) {
         char **field = field_of(setting, settings);
         pthread_mutex_lock(&text_lock);
@@ -154,10 +163,21 @@ void setting_read_text(char *const *field, struct buffer *text)
     pthread_mutex_unlock(&text_lock);
 }
 
+void setting_read_secret(const struct buffer *field, struct buffer *text)
+{
+    pthread_mutex_lock(&text_lock);
+    buffer_append(text, buffer_bytes(field));
+    pthread_mutex_unlock(&text_lock);
+}
+
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *text)
 {
     if (setting->show) {
         setting->show(settings, text);
+        return;
+    }
+    if (setting->kind == SETTING_SECRET) {
+        setting_read_secret(field_of(setting, settings), text);
         return;
     }
     if (is_text(setting)) {

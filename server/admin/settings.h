@@ -25,6 +25,9 @@ enum eviction_policy {
     EVICT_VOLATILE_TTL,
 };
 
+/* Who may use a feature that is off by default. */
+enum opening { OPEN_TO_NONE, OPEN_TO_ALL, OPEN_TO_LOCAL };
+
 enum { MAXMEMORY_SAMPLES_MAX = 64 };
 
 /* Numbers, sizes, yes or no, and choices among words are all stored as this. */
@@ -36,6 +39,15 @@ enum { LIMITED_CLIENT_CLASSES = CLIENT_MASTER };
 
 struct output_limit {
     setting_number hard_bytes, soft_bytes, soft_seconds;
+};
+
+/* A declaration of a user, from its name on. */
+struct user_line {
+    struct user_line *next;
+    const char *file;
+    int number;
+    struct bytes *words;
+    int count;
 };
 
 struct settings {
@@ -55,7 +67,14 @@ struct settings {
     setting_number cluster_require_full_coverage, cluster_allow_reads_when_down, cluster_allow_pubsubshard_when_down;
     setting_number cluster_replica_no_failover, cluster_replica_validity_factor, cluster_allow_replica_migration;
 
-    char *replicaof, *masterauth, *masteruser, *replica_announce_ip;
+    struct buffer requirepass;
+    char *aclfile;
+    struct user_line *user_lines;
+    setting_number acllog_max_len, new_users_have_all_channels;
+    setting_number protected_mode, enable_debug_command, enable_protected_configs;
+
+    char *replicaof, *replica_announce_ip;
+    struct buffer masterauth, masteruser;
     setting_number replica_announce_port, replica_priority;
     setting_number repl_backlog_size, repl_timeout, repl_ping_replica_period;
     setting_number replica_read_only, replica_serve_stale_data, min_replicas_to_write, min_replicas_max_lag;
@@ -78,6 +97,7 @@ enum setting_kind {
     SETTING_CHOICE, /* Stored as the position among `choices`. */
     SETTING_TEXT,
     SETTING_WORDS,  /* Text that may be given as several words. */
+    SETTING_SECRET, /* Any bytes, in a buffer. Only CONFIG GET and the configuration file show them. */
     SETTING_CUSTOM, /* A number with `parse` and `format` of its own. */
 };
 
@@ -86,8 +106,9 @@ struct setting {
     enum setting_kind kind;
     size_t offset;
     const char *initial, *summary;
-    bool is_fixed; /* CONFIG SET cannot change it. */
-    bool adds_up;  /* In a file, a second line adds its words to the first one's, unless it has none. */
+    bool is_fixed;     /* CONFIG SET cannot change it. */
+    bool is_protected; /* CONFIG SET needs enable-protected-configs. */
+    bool adds_up;      /* In a file, a second line adds its words to the first one's, unless it has none. */
     int64_t least, most;
     const char *const *choices;                              /* Ends with NULL. */
     const char *(*parse)(struct bytes text, int64_t *value); /* Returns what is wrong, or NULL. */
@@ -123,3 +144,4 @@ void setting_store(const struct setting *setting, struct settings *settings, str
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *text);
 
 void setting_read_text(char *const *field, struct buffer *text);
+void setting_read_secret(const struct buffer *field, struct buffer *text);

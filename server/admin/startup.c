@@ -73,6 +73,30 @@ void startup_log_ignored(void)
                  ignored_names.data);
 }
 
+/* In "requirepass=secret", the password is part of the unknown name. */
+static struct bytes without_value(struct bytes word)
+{
+    const char *sign = memchr(word.data, '=', word.size);
+    return sign ? bytes_slice(word, 0, (size_t)(sign + 1 - word.data)) : word;
+}
+
+/* Keeps the line until the commands that it names are known. A flag may give it all as one word. */
+static void keep_user_line(struct settings *settings, const struct bytes *words, int count, struct origin origin)
+{
+    static struct arena arena;
+    static struct user_line *last;
+    struct user_line *line = arena_alloc(&arena, sizeof *line);
+    const char *file = origin.file ?: "command line";
+
+    *line = (struct user_line){.file = arena_copy(&arena, (struct bytes){file, strlen(file) + 1}).data,
+                               .number = origin.line,
+                               .words = arena_copy_all(&arena, words + 1, (size_t)count - 1),
+                               .count = count - 1};
+    if (count == 2 && !split_words(words[1], &arena, &line->words, &line->count)) fail(origin, "unbalanced quotes");
+    *(last ? &last->next : &settings->user_lines) = line;
+    last = line;
+}
+
 /* `words` are a setting's name and its value. */
 static void apply(struct settings *settings, const struct bytes *words, int count, struct origin origin)
 {
@@ -81,10 +105,17 @@ static void apply(struct settings *settings, const struct bytes *words, int coun
     struct buffer value = {0}, problem = {0};
 
     if (!setting && pass_over(words, count, origin)) return;
+    if (bytes_is(words[0], "user")) {
+        keep_user_line(settings, words, count, origin);
+        return;
+    }
     if (!setting && !is_include)
-        fail(origin, "unknown setting '%.*s'; the nearest is '%s'", BYTES_PRINTF(words[0]),
+        fail(origin, "unknown setting '%.*s'; the nearest is '%s'", BYTES_PRINTF(without_value(words[0])),
              setting_nearest(words[0])->name);
     if (count < 2) fail(origin, "'%.*s' needs a value", BYTES_PRINTF(words[0]));
+    if (count > 2 && setting && setting->kind == SETTING_SECRET)
+        fail(origin, "'%s' takes one value; quote one with spaces, and give a comment a line of its own",
+             setting->name);
     if (count > 2 && (is_include || setting->kind != SETTING_WORDS))
         fail(origin, "'%.*s' takes one value, but '%.*s' follows it%s", BYTES_PRINTF(words[0]), BYTES_PRINTF(words[2]),
              words[2].size && words[2].data[0] == '#' ? "; a comment needs a line of its own"

@@ -5,6 +5,8 @@
 #include "server/commands/session.h"
 #include "server/node.h"
 
+#include "server/access/login.h"
+#include "server/access/users.h"
 #include "server/shard/waiters.h"
 #include "server/worker.h"
 
@@ -101,10 +103,10 @@ static int64_t seconds_since(const struct call *call, int64_t unix_ms)
     return MAX(call->now_unix_ms - unix_ms, 0) / 1000;
 }
 
-static void append_row(const struct call *call, const struct client *client, struct buffer *text)
+static void append_fields(const struct call *call, const struct client *client, int64_t command_id, struct buffer *text)
 {
     const struct client_view *view = &client->view;
-    int64_t command_id = counter_get(&view->command_id);
+    struct bytes user = login_name(client);
 
     buffer_printf(text, "id=%lu addr=", client->id);
     append_address(call, &client->peer, text);
@@ -119,15 +121,30 @@ static void append_row(const struct call *call, const struct client *client, str
                   counter_get(&view->subscription_counts[SHARD_CHANNEL]));
     buffer_printf(text, " multi=%ld watch=%ld qbuf=%ld omem=%ld", counter_get(&view->queued_count),
                   counter_get(&view->watch_count), counter_get(&view->input_size), counter_get(&view->output_size));
-    buffer_printf(text, " cmd=%s user=default redir=%ld resp=%ld lib-name=%s lib-ver=%s io-thread=%u tot-cmds=%ld\n",
-                  command_id < 0 ? "NULL" : command_at((size_t)command_id)->name, counter_get(&view->redirect_id),
-                  counter_get(&view->version), or_empty(client->library_name), or_empty(client->library_version),
-                  client->worker->index, counter_get(&view->command_count));
+    buffer_printf(text, " cmd=%s user=%.*s redir=%ld resp=%ld lib-name=%s lib-ver=%s io-thread=%u tot-cmds=%ld",
+                  command_id < 0 ? "NULL" : command_at((size_t)command_id)->name, BYTES_IN_FULL(user),
+                  counter_get(&view->redirect_id), counter_get(&view->version), or_empty(client->library_name),
+                  or_empty(client->library_version), client->worker->index, counter_get(&view->command_count));
+}
+
+static void append_row(const struct call *call, const struct client *client, struct buffer *text)
+{
+    append_fields(call, client, counter_get(&client->view.command_id), text);
+    buffer_append_char(text, '\n');
+}
+
+void session_describe(const struct call *call, const struct command *command, struct buffer *text)
+{
+    struct registry *registry = &call->client->worker->node->clients;
+
+    pthread_mutex_lock(&registry->lock);
+    append_fields(call, call->client, command->id, text);
+    pthread_mutex_unlock(&registry->lock);
 }
 
 /* Zeroed, it matches every client. */
 struct filter {
-    const struct bytes *ids, *address, *local_address;
+    const struct bytes *ids, *address, *local_address, *user;
     size_t id_count;
     bool has_class;
     enum client_class class;
@@ -160,6 +177,7 @@ static bool matches(const struct call *call, const struct filter *filter, const 
 
     for (size_t i = 0; i < filter->id_count; i++) has_id |= bytes_equal(filter->ids[i], I64_BYTES((int64_t)client->id));
     return has_id && (!filter->has_class || filter->class == client_class(client)) &&
+           (!filter->user || bytes_equal(*filter->user, login_name(client))) &&
            !(filter->skips_caller && client == call->client) &&
            seconds_since(call, client->created_unix_ms) >= filter->least_age_seconds &&
            has_address(call, &client->peer, filter->address) &&
@@ -229,6 +247,12 @@ static void cmd_client_list(struct call *call)
     if (parse_list_filter(call, &filter)) reply_rows(call, &filter);
 }
 
+static bool parse_user(struct call *call, const struct bytes *name, struct filter *filter)
+{
+    filter->user = name;
+    return users_have(call->node->users, *name) || reply_errorf(call, "ERR No such user '%.*s'", BYTES_PRINTF(*name));
+}
+
 static bool parse_kill_option(struct call *call, int index, struct filter *filter)
 {
     const struct bytes *value = &call->argv[index + 1];
@@ -238,9 +262,7 @@ static bool parse_kill_option(struct call *call, int index, struct filter *filte
     if (arg_is(call, index, "maxage"))
         return arg_i64_between(call, index + 1, 1, INT64_MAX, "ERR maxage should be greater than 0",
                                &filter->least_age_seconds);
-    if (arg_is(call, index, "user"))
-        return bytes_equal(*value, BYTES("default")) ||
-               reply_errorf(call, "ERR No such user '%.*s'", BYTES_PRINTF(*value));
+    if (arg_is(call, index, "user")) return parse_user(call, value, filter);
     if (arg_is(call, index, "id")) {
         filter->ids = value;
         filter->id_count = 1;

@@ -1,6 +1,8 @@
 /* CONFIG and TIME. */
 #include "net/clock.h"
 #include "net/glob.h"
+#include "server/access/login.h"
+#include "server/access/users.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/messaging/tracking.h"
@@ -47,6 +49,14 @@ static bool has_value(const struct call *call, const struct setting *setting, st
     return is_same;
 }
 
+static const char *protection(const struct call *call, const struct setting *setting)
+{
+    if (!setting->is_protected) return NULL;
+    if (!login_passes(call->client, (enum opening)call->settings->enable_protected_configs))
+        return "can't set protected config";
+    return call->node->is_loading ? "can't change a path while the dataset is loading" : NULL;
+}
+
 static bool check_pair(struct call *call, int index)
 {
     const struct setting *setting = setting_named(call->argv[index]);
@@ -55,11 +65,13 @@ static bool check_pair(struct call *call, int index)
     if (!setting)
         return reply_errorf(call, "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
                             BYTES_PRINTF(call->argv[index]));
+    if (protection(call, setting)) buffer_printf(&problem, "%s", protection(call, setting));
     for (int earlier = 2; earlier < index && !problem.size; earlier += 2)
         if (setting_named(call->argv[earlier]) == setting) buffer_printf(&problem, "duplicate parameter");
     if (!problem.size && setting_check(setting, call->argv[index + 1], &problem)) {
         if (!setting->is_fixed || has_value(call, setting, call->argv[index + 1])) return true;
-        buffer_printf(&problem, "can't set immutable config");
+        buffer_printf(&problem, setting->is_protected ? "files are open there, so it can't change while the server runs"
+                                                      : "can't set immutable config");
     }
     reply_errorf(call, "ERR CONFIG SET failed (possibly related to argument '%.*s') - %.*s",
                  BYTES_PRINTF(call->argv[index]), (int)problem.size, problem.data);
@@ -79,6 +91,7 @@ static void cmd_config_set(struct call *call)
         const struct setting *setting = setting_named(call->argv[i]);
         if (!setting->is_fixed) setting_store(setting, call->node->settings, call->argv[i + 1]);
     }
+    users_follow_settings(call);
     saver_follow_settings(call->node->saver);
     replication_follow_settings(call->node->replication);
     cluster_follow_settings(call);

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "server/access/denials.h"
 #include "server/admin/footprint.h"
 #include "server/admin/report.h"
 #include "server/commands/arguments.h"
@@ -137,6 +138,10 @@ static void report_stats(struct report *report)
     report_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
     report_messaging(report);
     report_total(report, "total_error_replies", STAT_ERRORS);
+    report_number(report, "acl_access_denied_auth", denials_total(report->node->denials, DENIED_LOGIN));
+    report_number(report, "acl_access_denied_cmd", denials_total(report->node->denials, DENIED_COMMAND));
+    report_number(report, "acl_access_denied_key", denials_total(report->node->denials, DENIED_KEY));
+    report_number(report, "acl_access_denied_channel", denials_total(report->node->denials, DENIED_CHANNEL));
 }
 
 static void report_cpu(struct report *report)

@@ -2,6 +2,8 @@
 #include "server/commands/session.h"
 
 #include "net/memory.h"
+#include "server/access/login.h"
+#include "server/access/users.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
@@ -69,27 +71,20 @@ static void cmd_select(struct call *call)
     reply_ok(call);
 }
 
-/* The only user is "default", who needs no password. */
-static bool check_user(struct call *call, struct bytes user)
-{
-    return bytes_equal(user, BYTES("default")) ||
-           reply_error(call, "WRONGPASS invalid username-password pair or user is disabled.");
-}
-
 static void cmd_auth(struct call *call)
 {
     if (call->argc > 3)
         reply_error(call, ERR_SYNTAX);
-    else if (call->argc == 2)
+    else if (call->argc == 2 && login_takes_any_password(call->node))
         reply_error(call, "ERR AUTH <password> called without any password configured for the default user. Are you "
                           "sure your configuration is correct?");
-    else if (check_user(call, call->argv[1]))
+    else if (login_as(call, call->argc == 3 ? call->argv[1] : DEFAULT_USER, call->argv[call->argc - 1]))
         reply_ok(call);
 }
 
 struct greeting {
     int64_t version;
-    const struct bytes *user, *name;
+    const struct bytes *login, *name; /* A login is a user and a password. */
 };
 
 static bool parse_hello(struct call *call, struct greeting *greeting)
@@ -101,7 +96,7 @@ static bool parse_hello(struct call *call, struct greeting *greeting)
 
     for (int i = 2; i < call->argc; i++) {
         if (arg_is(call, i, "auth") && i + 2 < call->argc) {
-            greeting->user = &call->argv[i + 1];
+            greeting->login = &call->argv[i + 1];
             i += 2;
         } else if (arg_is(call, i, "setname") && i + 1 < call->argc) {
             greeting->name = &call->argv[++i];
@@ -110,7 +105,11 @@ static bool parse_hello(struct call *call, struct greeting *greeting)
             return reply_errorf(call, "ERR Syntax error in HELLO option '%.*s'", BYTES_PRINTF(call->argv[i]));
         }
     }
-    return !greeting->user || check_user(call, *greeting->user);
+    if (greeting->login) return login_as(call, greeting->login[0], greeting->login[1]);
+    return !call->client->is_stranger ||
+           reply_error(call, "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO "
+                             "<proto> AUTH <user> <pass> option can be used to authenticate the client and select the "
+                             "RESP protocol version at the same time");
 }
 
 static void cmd_hello(struct call *call)
@@ -153,6 +152,7 @@ static void cmd_reset(struct call *call)
     client->database_index = 0;
     client->version = RESP2;
     client->call_flags = 0;
+    login_reset(client);
 }
 
 enum { OPENING_FLAGS = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY };
@@ -182,7 +182,7 @@ static struct command commands[] = {
     {
         .name = "auth", .run = cmd_auth, .arity = -2, .scope = SCOPE_CONNECTION, .flags = OPENING_FLAGS, .acl = ACL_CONNECTION,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "[username] password",
-                 .summary = "Logs in. The only user is default, who has no password."},
+                 .summary = "Logs in, as the default user unless one is named."},
     },
     {
         .name = "hello", .run = cmd_hello, .arity = -1, .scope = SCOPE_CONNECTION, .flags = OPENING_FLAGS, .acl = ACL_CONNECTION,

@@ -6,6 +6,7 @@
 #include "net/arena.h"
 #include "net/random.h"
 #include "net/real.h"
+#include "server/access/guard.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/shard/effects.h"
@@ -80,9 +81,17 @@ static struct bytes look_up(struct sort *sort, const struct pattern *pattern, st
     return (struct bytes){0};
 }
 
+/* Which keys a pattern names shows only as the command runs. */
+static bool check_rights(struct call *call, const char *option)
+{
+    return guard_allows_any_key(call) ||
+           reply_errorf(call, "ERR %s option of SORT denied due to insufficient ACL permissions.", option);
+}
+
 static bool check_reach(struct call *call, const char *option, struct bytes pattern)
 {
-    if (call->settings->cluster_enabled == CLUSTER_NO || pattern_slot(pattern) == call->slot) return true;
+    if (call->settings->cluster_enabled == CLUSTER_NO || pattern_slot(pattern) == call->slot)
+        return check_rights(call, option);
     return reply_errorf(call,
                         "ERR %s option of SORT denied in Cluster mode when keys formed by the pattern may be in "
                         "different slots.",
@@ -101,7 +110,8 @@ static bool parse_get(struct sort *sort, struct bytes text)
 {
     if (!sort->gets) sort->gets = arena_alloc(&sort->arena, (size_t)sort->call->argc / 2 * sizeof *sort->gets);
     sort->gets[sort->get_count] = pattern_of(text);
-    return sort->gets[sort->get_count++].kind == NAMES_ELEMENT || check_reach(sort->call, "GET", text);
+    return sort->gets[sort->get_count++].kind == NAMES_ELEMENT ? check_rights(sort->call, "GET")
+                                                               : check_reach(sort->call, "GET", text);
 }
 
 static bool parse_options(struct sort *sort)

@@ -1,6 +1,7 @@
 #include "server/front/client.h"
 
 #include "net/memory.h"
+#include "server/access/users.h"
 #include "server/front/connection.h"
 #include "server/worker.h"
 
@@ -22,6 +23,7 @@ struct client *client_retain(struct client *client)
 void client_release(struct client *client)
 {
     if (atomic_fetch_sub_explicit(&client->owners, 1, memory_order_acq_rel) > 1) return;
+    user_release(client->user);
     mem_free(client->name);
     mem_free(client->library_name);
     mem_free(client->library_version);

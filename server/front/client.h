@@ -46,12 +46,15 @@ struct client {
     /* Under the registry's lock. */
     struct link registered;
     char *name, *library_name, *library_version;
-    bool was_killed; /* Listed no more, though it may take a moment to close. */
+    struct user *user; /* Its own thread and its calls need no lock to read this. NULL for the link to a primary. */
+    bool was_killed;   /* Listed no more, though it may take a moment to close. */
 
     /* The client's own thread. */
     int database_index;
     enum resp_version version;
     unsigned call_flags; /* Given to each of its calls. */
+    bool has_logged_in;
+    bool is_stranger; /* It has to log in before anything else. */
     enum debug_mode debug_mode;
     enum reply_mode reply_mode;
     struct replica_feed *feed;

@@ -3,6 +3,7 @@
 #include "net/clock.h"
 #include "net/log.h"
 #include "net/memory.h"
+#include "server/access/login.h"
 #include "server/front/dispatch.h"
 #include "server/front/output_limit.h"
 #include "server/front/pause.h"
@@ -121,7 +122,8 @@ static void leave_shards(struct connection *connection)
 
 static void check_input_limit(struct connection *connection)
 {
-    int64_t limit = worker_of(connection)->node->settings->client_query_buffer_limit;
+    int64_t limit = connection->client.is_stranger ? STRANGER_INPUT_MAX
+                                                   : worker_of(connection)->node->settings->client_query_buffer_limit;
 
     if (connection->is_finished || input_unread_size(&connection->input) <= (size_t)limit) return;
     log_line(LOG_WARNING, "Closing client %lu, which passed client-query-buffer-limit", connection->client.id);
@@ -262,6 +264,7 @@ static void on_arrival(struct mail *mail)
     struct connection *connection = CONTAINER_OF(mail, struct connection, arrival);
 
     count(connection, STAT_CONNECTIONS, 1);
+    login_reset(&connection->client);
     wire_open(&connection->wire, mail->to->loop, connection->client.fd);
 }
 

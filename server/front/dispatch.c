@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "net/log.h"
+#include "server/access/guard.h"
+#include "server/access/login.h"
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/debugger/session.h"
@@ -46,7 +48,8 @@ void dispatch_protocol_error(struct connection *connection, const char *reason)
 /* A web page can make a browser send commands to a local port inside an HTTP request. */
 static bool looks_like_http(const struct request *request)
 {
-    return bytes_is(request->argv[0], "post") || bytes_is(request->argv[0], "host:");
+    bool is_request_line = request->argc == 3 && bytes_start_with(request->argv[2], BYTES("HTTP/"));
+    return is_request_line || bytes_is(request->argv[0], "post") || bytes_is(request->argv[0], "host:");
 }
 
 /* Answers a request that must not run: with `error`, or if that is NULL, as unknown or of the wrong arity. */
@@ -55,7 +58,7 @@ static void refuse(struct connection *connection, const struct request *request,
     struct call call = local_call(connection, request);
 
     call_count_rejected(&call);
-    if (looks_like_http(request)) {
+    if (!error && looks_like_http(request)) {
         log_line(LOG_WARNING, "Closing client %lu, which sent an HTTP request", connection->client.id);
         connection->is_finished = true;
     } else if (bytes_is(request->argv[0], "exec")) {
@@ -67,6 +70,17 @@ static void refuse(struct connection *connection, const struct request *request,
         else
             reply_unacceptable(&call);
     }
+}
+
+/* Returns whether the client's user may not run the request, and it has been answered so. */
+static bool denies(struct connection *connection, const struct request *request)
+{
+    struct call call = local_call(connection, request);
+    const char *error =
+        guard_refusal(&call, connection->transaction.is_open ? ON_QUEUEING : ON_ARRIVAL, request->command);
+
+    if (error) refuse(connection, request, error);
+    return error != NULL;
 }
 
 static const char *busy_refusal(const struct node *node, const struct command *command, struct route route)
@@ -198,6 +212,7 @@ static inline bool dispatch(struct connection *connection, struct request reques
         return true;
     }
     connection->last_command = command;
+    if (UNLIKELY(connection->client.call_flags & CALL_RESTRICTED) && denies(connection, &request)) return true;
     if (UNLIKELY(connection->client.worker->node->write_bars & (BAR_PAUSED | BAR_STALE))) {
         if (pause_is_on(connection->client.worker->node) && pause_detains(connection, command)) return false;
         if (admission_is_too_stale(connection->client.worker->node) && !(command->flags & CMD_STALE)) {
@@ -239,6 +254,16 @@ static inline bool dispatch(struct connection *connection, struct request reques
     return true;
 }
 
+/* For a client that has yet to log in. Its next request ends the connection if it is too large to be a login. */
+static void check_stranger(struct connection *connection)
+{
+    enum request_excess excess =
+        resp_excess(input_unparsed(&connection->input), STRANGER_ARGUMENTS_MAX, STRANGER_BULK_MAX);
+
+    if (excess == TOO_MANY_ARGUMENTS) dispatch_protocol_error(connection, "unauthenticated multibulk length");
+    if (excess == TOO_LONG_AN_ARGUMENT) dispatch_protocol_error(connection, "unauthenticated bulk length");
+}
+
 size_t dispatch_requests(struct connection *connection)
 {
     struct input *input = &connection->input;
@@ -250,6 +275,10 @@ size_t dispatch_requests(struct connection *connection)
     connection->is_muted = *reply_mode != REPLIES_ON;
     if (UNLIKELY(*reply_mode >= REPLIES_SKIP_NEXT)) {
         *reply_mode = REPLIES_SKIP_THIS;
+        limit = 1;
+    }
+    if (UNLIKELY(connection->client.is_stranger)) {
+        check_stranger(connection);
         limit = 1;
     }
     for (; window->request_count < limit && !window->is_sealed && !connection->is_finished; window->request_count++) {

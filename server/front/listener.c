@@ -8,6 +8,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/socket.h"
+#include "server/access/login.h"
 #include "server/front/connection.h"
 #include "server/node.h"
 
@@ -60,12 +61,16 @@ void listener_open(struct listener *listener, const struct settings *settings)
     listener->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static void turn_away(struct node *node, int fd)
+static const char *crowding_error(const struct node *node)
 {
-    struct bytes error = node->is_clustered ? BYTES("-ERR max number of clients + cluster connections reached\r\n")
-                                            : BYTES("-ERR max number of clients reached\r\n");
+    return node->is_clustered ? "-ERR max number of clients + cluster connections reached\r\n"
+                              : "-ERR max number of clients reached\r\n";
+}
+
+static void turn_away(struct node *node, int fd, const char *error)
+{
     node->clients.rejected_count++;
-    send(fd, error.data, error.size, MSG_NOSIGNAL);
+    send(fd, error, strlen(error), MSG_NOSIGNAL);
     close(fd);
 }
 
@@ -77,12 +82,15 @@ static bool accept_one(struct listener *listener, struct node *node, int listeni
 
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         close(listener->spare_fd);
-        if ((fd = socket_accept(listening_fd, &peer, &local)) >= 0) turn_away(node, fd);
+        if ((fd = socket_accept(listening_fd, &peer, &local)) >= 0) turn_away(node, fd, crowding_error(node));
         listener->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    } else if (fd >= 0 && node->clients.count >= node->settings->maxclients) {
-        turn_away(node, fd);
     } else if (fd >= 0) {
-        connection_open(node->workers[listener->next_worker++ % node->worker_count], fd, &peer, &local);
+        const char *error =
+            node->clients.count >= node->settings->maxclients ? crowding_error(node) : login_protection(node, &peer);
+        if (error)
+            turn_away(node, fd, error);
+        else
+            connection_open(node->workers[listener->next_worker++ % node->worker_count], fd, &peer, &local);
     }
     return fd >= 0;
 }

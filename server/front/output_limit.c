@@ -40,7 +40,8 @@ static bool has_overstayed(struct connection *connection, size_t unsent)
 
 bool output_limit_is_passed(struct connection *connection, size_t unsent)
 {
-    bool is_hard = reaches(unsent, limit_of(connection)->hard_bytes);
+    bool is_hard =
+        reaches(unsent, connection->client.is_stranger ? OUTPUT_ALWAYS_ALLOWED : limit_of(connection)->hard_bytes);
 
     if (!is_hard && !has_overstayed(connection, unsent)) return false;
     log_line(LOG_WARNING, "Closing client %lu, which passed the %s client-output-buffer-limit with %zu bytes unsent",

@@ -7,7 +7,8 @@
 
 struct connection;
 
-/* Up to this much unsent output passes no limit, as with Redis's fixed reply buffer. */
+/* Up to this much unsent output passes no limit, as with Redis's fixed reply buffer. It is all that a client gets
+ * before it has logged in. */
 enum { OUTPUT_ALWAYS_ALLOWED = 16 * 1024 };
 
 /* Whether the connection has to be closed for having this much unsent. If so, logs and counts that. */

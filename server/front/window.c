@@ -45,11 +45,14 @@ static void add_step(struct window *window, struct batch *batch)
     window->last = step;
 }
 
-static void on_batch_back(struct mail *mail)
+void window_hold(struct connection *connection) { connection->window.pending++; }
+
+void window_release(struct connection *connection)
 {
-    struct connection *connection = connection_of(batch_of(mail)->client);
     if (--connection->window.pending == 0) connection_complete(connection);
 }
+
+static void on_batch_back(struct mail *mail) { window_release(connection_of(batch_of(mail)->client)); }
 
 static void start_batch(struct connection *connection, struct batch *batch)
 {

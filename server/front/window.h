@@ -16,7 +16,7 @@ struct window {
     struct step *first, *last; /* Runs of replies, in request order. */
     struct output local;       /* Replies made on the spot after the first operation. */
     uint64_t shards;           /* Those that have a batch. */
-    unsigned pending;          /* Batches that are not back yet. */
+    unsigned pending;          /* Batches that are not back yet, and holds. */
     unsigned request_count, request_limit;
     bool is_sealed; /* Its last request must finish before another starts. */
     bool is_pinned; /* Only the shard of `pinned_slot` takes further commands. */
@@ -38,6 +38,10 @@ struct op *window_add_job(struct connection *connection, enum op_kind kind, int 
 /* Whether a command for the slot, or for NO_SLOT, may join the window. Shards run a window's batches side by side; so
  * once a command may send messages, they keep their order only if the commands after it stay on its shard. */
 bool window_admits(struct connection *connection, int slot, bool may_send_messages);
+
+/* Keeps a window that is under way, and its replies, back until each hold has been released. */
+void window_hold(struct connection *connection);
+void window_release(struct connection *connection);
 
 /* Appends the replies to the connection's output. Returns whether the last request is blocked instead. */
 bool window_merge(struct connection *connection);

@@ -189,6 +189,17 @@ void pubsub_leave(struct client *client)
     client->subscriptions = NULL;
 }
 
+bool pubsub_all_subscriptions(const struct client *client,
+                              bool (*test)(enum topic_kind kind, struct bytes name, const void *context),
+                              const void *context)
+{
+    for (enum topic_kind kind = 0; client->subscriptions && kind < TOPIC_KINDS; kind++) {
+        CHAIN_FOR_EACH(link, &client->subscriptions->of_kind[kind].in_order)
+            if (!test(kind, interest_name(interest_of_owner(link)), context)) return false;
+    }
+    return true;
+}
+
 /* The text is the topic's name, then the message as RESP2 has it. If the letter has a blob, that is the payload. */
 static void copy_to_subscribers(const struct letter *letter, struct bytes text, struct worker *worker)
 {

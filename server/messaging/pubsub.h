@@ -44,3 +44,8 @@ void pubsub_unsubscribe_all(struct client *client, enum topic_kind kind, struct 
 
 /* Ends every subscription without a word. */
 void pubsub_leave(struct client *client);
+
+/* Whether each of the client's subscriptions passes the test. */
+bool pubsub_all_subscriptions(const struct client *client,
+                              bool (*test)(enum topic_kind kind, struct bytes name, const void *context),
+                              const void *context);

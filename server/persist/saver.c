@@ -79,10 +79,20 @@ static int cut_dump(struct snapshot *snapshot, struct call *call, struct buffer 
     return 0;
 }
 
+static struct path dump_name(const struct settings *settings)
+{
+    struct buffer text = {0};
+
+    setting_read_text(&settings->dbfilename, &text);
+    struct path name = path_of("%.*s", (int)text.size, text.data);
+    buffer_free(&text);
+    return name;
+}
+
 int saver_dump(struct saver *saver, void (*at_cut)(void *context), void *context)
 {
     const struct settings *settings = saver->node->settings;
-    struct path temporary = path_of("temp-%s", settings->dbfilename);
+    struct path name = dump_name(settings), temporary = path_of("temp-%s", name.text);
     struct dump dump = {
         .snapshot = {.dialect = (enum rdb_dialect)settings->rdb_dialect,
                      .at_cut = cut_dump,
@@ -93,9 +103,8 @@ int saver_dump(struct saver *saver, void (*at_cut)(void *context), void *context
     };
 
     saver->dumps.started_unix_ms = clock_unix_ms();
-    int error =
-        file_claim(settings->dbfilename) ? snapshot_write_file(&dump.snapshot, saver->node, temporary.text) : errno;
-    if (!error && !file_rename(".", temporary.text, settings->dbfilename)) {
+    int error = file_claim(name.text) ? snapshot_write_file(&dump.snapshot, saver->node, temporary.text) : errno;
+    if (!error && !file_rename(".", temporary.text, name.text)) {
         error = errno;
         unlink(temporary.text);
     }

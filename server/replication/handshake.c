@@ -15,8 +15,8 @@ static bool log_in(struct uplink *uplink)
     struct buffer user = {0}, password = {0};
     char line[LINE_SIZE];
 
-    setting_read_text(&settings->masteruser, &user);
-    setting_read_text(&settings->masterauth, &password);
+    setting_read_secret(&settings->masteruser, &user);
+    setting_read_secret(&settings->masterauth, &password);
     bool is_sent = !password.size ? UPLINK_SEND(uplink, BYTES("PING"))
                    : user.size    ? UPLINK_SEND(uplink, BYTES("AUTH"), buffer_bytes(&user), buffer_bytes(&password))
                                   : UPLINK_SEND(uplink, BYTES("AUTH"), buffer_bytes(&password));
@@ -24,6 +24,7 @@ static bool log_in(struct uplink *uplink)
     buffer_free(&password);
     if (!is_sent || !uplink_read_line(uplink, line)) return false;
     if (starts_with(line, "-NOAUTH")) return uplink_fail(uplink, "it wants a password; set masterauth");
+    line[strcspn(line, "'`")] = '\0'; /* What the primary quotes may be the password. */
     return line[0] == '+' || starts_with(line, "-NOPERM") || uplink_fail(uplink, "it answers %s", line);
 }
 

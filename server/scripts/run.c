@@ -1,5 +1,6 @@
 #include "server/scripts/run.h"
 
+#include "server/access/guard.h"
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/debugger/scratch.h"
@@ -65,6 +66,9 @@ static const char *judge_command(struct run *run, struct call *call)
     if (!command) return "ERR Unknown Redis command called from script";
     if (!command_accepts(command, call->argc)) return "ERR Wrong number of args calling Redis command from script";
     if (command->flags & CMD_NOSCRIPT) return "ERR This Redis command is not allowed from script";
+
+    const char *denial = guard_applies(call) ? guard_refusal(call, ON_SCRIPT_CALL, run->visible.call->command) : NULL;
+    if (denial) return denial;
     if (run->flags & SCRIPT_NO_WRITES && command->flags & (CMD_WRITE | CMD_MAY_PUBLISH))
         return "ERR Write commands are not allowed from read-only scripts.";
     if (savepoint_is_set() && !savepoint_admits(command)) return ERR_IRREVERSIBLE;
@@ -106,13 +110,13 @@ static const char *host_call(struct script_host *host, struct bytes *argv, int a
     return call.reply.output->buffer.data;
 }
 
-/* Every client has the default user, who may run everything. */
-static enum command_check host_check(UNUSED struct script_host *host, struct bytes *argv, int argc)
+static enum command_check host_check(struct script_host *host, struct bytes *argv, int argc)
 {
     const struct command *command = command_find(argv, argc);
 
     if (!command) return COMMAND_UNKNOWN;
-    return command_accepts(command, argc) ? COMMAND_ALLOWED : COMMAND_WRONG_ARITY;
+    if (!command_accepts(command, argc)) return COMMAND_WRONG_ARITY;
+    return guard_allows(&run_of(host)->next, &(struct request){command, argv, argc}) ? COMMAND_ALLOWED : COMMAND_DENIED;
 }
 
 static const char *host_tick(struct script_host *host)

@@ -2,6 +2,7 @@
 
 #include "net/arena.h"
 #include "net/memory.h"
+#include "server/access/guard.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
 #include "server/shard/execute.h"
@@ -171,7 +172,7 @@ static void run_again(struct waiter *waiter, const struct call *current)
     struct output reply = {0};
     struct call call = resume(waiter, current, &reply);
 
-    call_run(&call);
+    guard_run(&call, ON_WAKING, call.command); /* Its user may have changed while it waited. */
     effects_end_unit(&call.worker->effects);
     if (call.blocked)
         output_free(&reply);

@@ -1,6 +1,7 @@
 #include "server/shard/execute.h"
 
 #include "net/clock.h"
+#include "server/access/guard.h"
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
@@ -123,7 +124,10 @@ static inline bool run_queued(struct call *exec, const struct queued *queued)
 {
     struct call call = call_child(exec, queued->request);
 
-    call_run(&call);
+    if (guard_applies(&call))
+        guard_run(&call, ON_EXEC, command_named(BYTES("exec")));
+    else
+        call_run(&call);
     if (call.command->scope == SCOPE_CONNECTION) {
         /* SELECT, HELLO and the choice of what to track apply from their place on. */
         call_select(exec, call.database_index);

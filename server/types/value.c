@@ -1,6 +1,7 @@
 #include "server/types/value.h"
 
 #include "net/memory.h"
+#include "net/number.h"
 
 /* Only a long string has an object, its blob. */
 static struct blob *blob_in(const void *object) { return *(struct blob *const *)object; }
@@ -40,4 +41,13 @@ const struct value_class *value_class_of(enum value_type type)
         [TYPE_JSON] = &json_class,
     };
     return classes[type];
+}
+
+const char *value_encoding(const struct entry *entry)
+{
+    enum { EMBSTR_MAX = 44 };
+
+    if (entry->has_word) return value_class_of(entry->type)->encoding(entry_object(entry));
+    if (bytes_to_i64(entry_string(entry), &(int64_t){0})) return "int";
+    return entry->inline_size <= EMBSTR_MAX ? "embstr" : "raw";
 }

@@ -30,3 +30,6 @@ struct value_class {
 extern const struct value_class string_class, list_class, set_class, zset_class, hash_class, stream_class, json_class;
 
 const struct value_class *value_class_of(enum value_type type);
+
+/* Tools know Redis's names, so each form goes by that of its nearest relative. */
+const char *value_encoding(const struct entry *entry);

@@ -68,9 +68,8 @@ static bool name_matches(const struct command *command, struct bytes pattern)
 
 static bool has_category(const struct command *command, struct bytes name)
 {
-    for (size_t category = 0; category < category_count(); category++)
-        if (bytes_is(name, category_name(category))) return command_in_category(command, category);
-    return false;
+    size_t category = category_named(name);
+    return category < category_count() && command_in_category(command, category);
 }
 
 /* In Redis the JSON commands come from this module. */

@@ -45,6 +45,14 @@ static const struct category {
 size_t category_count(void) { return COUNT_OF(categories); }
 const char *category_name(size_t category) { return categories[category].name; }
 
+size_t category_named(struct bytes name)
+{
+    size_t category = 0;
+
+    while (category < COUNT_OF(categories) && !bytes_is(name, categories[category].name)) category++;
+    return category;
+}
+
 bool command_in_category(const struct command *command, size_t category)
 {
     const struct category *rule = &categories[category];
@@ -66,8 +74,8 @@ static const struct {
     {"nondeterministic_output_order",
      "command command|docs command|info command|list function|list hgetall hkeys hvals keys module|list sdiff sinter "
      "smembers sunion"},
-    {"request_policy:all_nodes",
-     "client|setinfo client|setname config|resetstat config|rewrite config|set script|flush script|load"},
+    {"request_policy:all_nodes", "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat "
+                                 "config|rewrite config|set script|flush script|load"},
     {"request_policy:all_shards",
      "dbsize flushall flushdb function|delete function|flush function|kill function|load function|restore "
      "function|stats info keys memory|doctor memory|malloc-stats memory|purge memory|stats ping randomkey "
@@ -78,7 +86,8 @@ static const struct {
     {"response_policy:agg_min", "wait waitaof"},
     {"response_policy:agg_sum", "dbsize del exists touch unlink"},
     {"response_policy:all_succeeded",
-     "client|setinfo client|setname config|resetstat config|rewrite config|set flushall flushdb function|delete "
+     "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat config|rewrite config|set "
+     "flushall flushdb function|delete "
      "function|flush function|load function|restore memory|purge mset msetex ping script|flush script|load"},
     {"response_policy:one_succeeded", "function|kill script|kill"},
     {"response_policy:special", "function|stats info memory|doctor memory|malloc-stats memory|stats randomkey scan"},

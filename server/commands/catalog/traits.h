@@ -9,6 +9,7 @@ const struct command *command_next_subcommand(const struct command *parent, cons
 /* Categories are numbered in the order in which Redis lists them, and named without the @. */
 size_t category_count(void);
 const char *category_name(size_t category);
+size_t category_named(struct bytes name); /* category_count() if there is none. */
 bool command_in_category(const struct command *command, size_t category);
 
 enum { COMMAND_TIPS_MAX = 4 };

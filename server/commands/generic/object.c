@@ -16,20 +16,10 @@ static const struct entry *subject(struct call *call)
     return entry;
 }
 
-/* Tools know Redis's names, so each form goes by that of its nearest relative. */
-static const char *encoding_of(const struct entry *entry)
-{
-    enum { EMBSTR_MAX = 44 };
-
-    if (entry->has_word) return value_class_of(entry->type)->encoding(entry_object(entry));
-    if (bytes_to_i64(entry_string(entry), &(int64_t){0})) return "int";
-    return entry->inline_size <= EMBSTR_MAX ? "embstr" : "raw";
-}
-
 static void cmd_object_encoding(struct call *call)
 {
     const struct entry *entry = subject(call);
-    if (entry) reply_text(call, encoding_of(entry));
+    if (entry) reply_text(call, value_encoding(entry));
 }
 
 static void cmd_object_refcount(struct call *call)

@@ -1,0 +1,23 @@
+/* terms.h: the short ordered lists that a user is made of: password hashes, patterns and command rules. */
+#pragma once
+
+#include "net/bytes.h"
+#include "net/chain.h"
+
+struct term {
+    struct link link;
+    unsigned tag; /* Each list says what it means. */
+    size_t size;
+    char text[];
+};
+
+static inline struct term *term_of(struct link *link) { return CONTAINER_OF(link, struct term, link); }
+static inline struct bytes term_text(const struct term *term) { return (struct bytes){term->text, term->size}; }
+
+struct term *terms_find(const struct chain *terms, struct bytes text);
+
+/* Finds the term, or else appends it with the tag 0. */
+struct term *terms_add(struct chain *terms, struct bytes text);
+void terms_remove(struct chain *terms, struct term *term);
+void terms_clear(struct chain *terms);
+struct chain terms_copy(const struct chain *terms);

@@ -1,0 +1,182 @@
+#include "server/access/user_file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#include "net/arena.h"
+#include "net/log.h"
+#include "net/memory.h"
+#include "server/access/secrets.h"
+#include "server/persist/files.h"
+
+/* Users that have been read, and take effect only if no later line is wrong. */
+struct draft {
+    const struct settings *settings;
+    struct buffer *problem;
+    struct users staged;
+};
+
+static bool complain(struct draft *draft, const struct user_line *line, const char *complaint)
+{
+    buffer_printf(draft->problem, "%s", line->file);
+    if (line->number) buffer_printf(draft->problem, ":%d", line->number);
+    buffer_printf(draft->problem, ": %s", complaint);
+    return false;
+}
+
+/* A word that is no rule at all may be the rest of a password with a space in it. */
+static bool complain_of_rule(struct draft *draft, const struct user_line *line, struct rule_fault fault)
+{
+    if (!fault.problem) return complain(draft, line, "Unmatched parenthesis in selector definition");
+
+    bool is_shown = strcmp(fault.problem, RULE_IS_MALFORMED) != 0;
+    struct bytes rule = is_shown ? fault.rule : BYTES(REDACTED);
+    complain(draft, line, "Error in applying operation");
+    buffer_printf(draft->problem, " '%.*s': %s", BYTES_PRINTF(rule), fault.problem);
+    return false;
+}
+
+static bool draft_user(struct draft *draft, const struct user_line *line)
+{
+    struct rule_fault fault;
+
+    if (!line->count) return complain(draft, line, "the username is missing");
+
+    struct bytes name = line->words[0];
+    if (!is_one_word(name)) return complain(draft, line, "the username contains invalid characters");
+    if (users_have(&draft->staged, name)) {
+        complain(draft, line, "Duplicate user");
+        buffer_printf(draft->problem, " '%.*s' found", BYTES_PRINTF(name));
+        return false;
+    }
+    struct profile *profile = profile_derive(NULL, line->words + 1, (size_t)line->count - 1, draft->settings, &fault);
+    if (!profile) return complain_of_rule(draft, line, fault);
+    users_put(&draft->staged, name, profile);
+    return true;
+}
+
+static bool draft_line(struct draft *draft, struct bytes text, int number)
+{
+    struct arena arena = {0};
+    struct user_line line = {.file = draft->settings->aclfile, .number = number};
+    size_t count = 0;
+
+    if (memchr(text.data, '\0', text.size))
+        return complain(draft, &line, "this is not UTF-8 text; save the file as UTF-8");
+    if (bytes_start_with(text, BYTES("\xef\xbb\xbf"))) text = bytes_slice(text, 3, text.size);
+
+    struct bytes keyword = take_word(&text);
+    if (!keyword.size || keyword.data[0] == '#') return true;
+    if (!bytes_is(keyword, "user"))
+        return complain(draft, &line, "should start with user keyword followed by the username");
+    for (struct bytes rest = text; take_word(&rest).size;) count++;
+    line.words = arena_alloc(&arena, count * sizeof *line.words);
+    while ((size_t)line.count < count) line.words[line.count++] = take_word(&text);
+
+    bool is_valid = draft_user(draft, &line);
+    arena_free(&arena);
+    return is_valid;
+}
+
+/* A line ends with LF, CRLF or CR. */
+static bool draft_lines(struct draft *draft, struct bytes text)
+{
+    for (int number = 1; text.size; number++) {
+        size_t end = 0;
+
+        while (end < text.size && text.data[end] != '\n' && text.data[end] != '\r') end++;
+        if (!draft_line(draft, bytes_slice(text, 0, end), number)) return false;
+        text = bytes_slice(text, end, text.size);
+        text = bytes_slice(text, bytes_start_with(text, BYTES("\r\n")) ? 2 : text.size > 0, text.size);
+    }
+    return true;
+}
+
+static struct draft draft_begin(const struct settings *settings, struct buffer *problem)
+{
+    return (struct draft){settings, problem, .staged.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static void adopt(struct draft *draft, struct users *users)
+{
+    const struct settings *settings = draft->settings;
+
+    if (!users_have(&draft->staged, DEFAULT_USER))
+        users_put(&draft->staged, DEFAULT_USER, users_default_profile(settings));
+    for (size_t i = users->count; i--;)
+        if (!users_have(&draft->staged, users->sorted[i]->name)) users_delete(users, users->sorted[i]->name);
+    for (size_t i = 0; i < draft->staged.count; i++) {
+        const struct user *user = draft->staged.sorted[i];
+        users_put(users, user->name, profile_derive(user->profile, NULL, 0, settings, &(struct rule_fault){0}));
+    }
+    if (settings->requirepass.size && users->default_user->profile->takes_any_password)
+        log_line(LOG_WARNING, "requirepass has no effect, because the default user is declared with nopass");
+}
+
+static void draft_free(struct draft *draft)
+{
+    for (size_t i = 0; i < draft->staged.count; i++) user_release(draft->staged.sorted[i]);
+    mem_free(draft->staged.sorted);
+}
+
+/* It may be a pipe, or be rewritten meanwhile, so it is not mapped. */
+static bool read_whole(const char *path, struct buffer *content)
+{
+    enum { STEP = 64 * 1024 };
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size;
+
+    if (fd < 0) return false;
+    while ((size = read(fd, buffer_reserve(content, STEP), STEP)) > 0) content->size += (size_t)size;
+    close(fd);
+    return size == 0;
+}
+
+bool user_file_load(struct users *users, const struct settings *settings, struct buffer *problem)
+{
+    struct draft draft = draft_begin(settings, problem);
+    struct buffer content = {0};
+    bool is_valid = read_whole(settings->aclfile, &content);
+
+    if (!is_valid) buffer_printf(problem, "Error loading ACLs, opening file '%s': %m", settings->aclfile);
+    is_valid = is_valid && draft_lines(&draft, buffer_bytes(&content));
+    if (is_valid) adopt(&draft, users);
+    draft_free(&draft);
+    buffer_free(&content);
+    return is_valid;
+}
+
+struct users *users_from_settings(const struct settings *settings)
+{
+    struct users *users = users_create(settings);
+    struct buffer problem = {0};
+    struct draft draft = draft_begin(settings, &problem);
+
+    if (settings->aclfile[0] && settings->user_lines)
+        log_fatal("Users are declared both by aclfile and by user lines; keep them in one place");
+    for (const struct user_line *line = settings->user_lines; line && draft_user(&draft, line);) line = line->next;
+    if (settings->aclfile[0])
+        user_file_load(users, settings, &problem);
+    else if (!problem.size)
+        adopt(&draft, users);
+    if (problem.size) log_fatal("Cannot set up the users: %.*s", (int)problem.size, problem.data);
+    draft_free(&draft);
+    return users;
+}
+
+bool user_file_save(struct users *users, const struct settings *settings)
+{
+    static pthread_mutex_t saving = PTHREAD_MUTEX_INITIALIZER;
+    struct path folder = path_of("%s", settings->aclfile), name = folder;
+    const char *base = basename(name.text);
+    struct buffer content = {0};
+
+    pthread_mutex_lock(&saving);
+    users_describe(users, &content);
+    bool is_saved = file_replace(dirname(folder.text), path_of("%s.tmp", base).text, base, buffer_bytes(&content));
+    if (!is_saved) log_line(LOG_WARNING, "Cannot save the users to %s: %m", settings->aclfile);
+    pthread_mutex_unlock(&saving);
+    buffer_free(&content);
+    return is_saved;
+}
