@@ -8,6 +8,9 @@ UNUSED_FLAGS = {"+no_async_loading"}
 # Redis has a third key spec for these, where a row has room for two. COMMAND GETKEYS finds the same keys.
 THREE_KEY_SPECS = {"georadius", "georadiusbymember", "sort", "sort_ro"}
 
+# These take more arguments than in Redis.
+EXTENDED = {"exec"}
+
 KEYED_REQUESTS = """
 GET; GET a b; PING a; NOSUCH a; CONFIG GET a; CONFIG NOSUCH a; COMMAND; MSET a 1 b 2; MSETEX 2 a 1 b 2 NX; RENAME a b
 SET a 1; SET a 1 NX get; SET a get; DELEX a; DELEX a IFEQ 1; BITFIELD a GET u8 0; BITFIELD a GET u8 0 SET u8 0 1
@@ -65,7 +68,7 @@ def test_every_row_agrees_with_redis(ours, theirs):
     reference["multi"]["arity"] = -1  # It may be ATOMIC.
     assert {"get", "exec", "command|docs"} <= rows.keys() & reference.keys()
     differences = [f"{name}: {fact} {value}, in Redis {reference[name][fact]}"
-                   for name, row in rows.items() if name in reference
+                   for name, row in rows.items() if name in reference.keys() - EXTENDED
                    for fact, value in row.items() if value != reference[name][fact]]
     assert not differences, "\n".join(differences)
 

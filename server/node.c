@@ -8,6 +8,7 @@
 #include "net/random.h"
 #include "server/access/denials.h"
 #include "server/access/user_file.h"
+#include "server/admin/history.h"
 #include "server/front/pause.h"
 #include "server/messaging/post.h"
 #include "server/messaging/pubsub.h"
@@ -40,6 +41,7 @@ void node_init(struct node *node, struct settings *settings)
     node->journal = journal_create(node);
     node->replication = replication_create(node);
     node->pause = pause_create();
+    node->txlog = history_create(&settings->txlog_max_len);
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
     for (unsigned i = 0; i < node->map.shard_count; i++) node->shards[i] = shard_create(node, i);
@@ -57,6 +59,7 @@ void node_free(struct node *node)
     mem_free(node->post);
     mem_free(node->pubsub);
     mem_free(node->tracking);
+    history_free(node->txlog);
 }
 
 struct node *node_start(struct settings *settings)

@@ -52,6 +52,7 @@ struct node {
     struct post *post;
     struct pubsub *pubsub;
     struct tracking *tracking;
+    struct history *txlog;
 
     /* Long scripts; see stall.h. */
     _Atomic uint64_t stalled_workers, stalled_shards, busy_shards;

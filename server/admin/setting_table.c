@@ -1,4 +1,5 @@
 #include "net/log.h"
+#include "server/admin/history.h"
 #include "server/admin/settings.h"
 #include "server/cluster/networks.h"
 #include "server/front/output_limit.h"
@@ -203,6 +204,9 @@ const struct setting setting_table[] = {
      .summary = "The higher, the more uses it takes to raise a key's frequency."},
     {"lfu-decay-time", INTEGER(lfu_decay_time, 0, INT32_MAX), .initial = "1",
      .summary = "Idle minutes that lower a key's frequency by one, or 0 for never."},
+
+    {"txlog-max-len", INTEGER(txlog_max_len, 0, HISTORY_LENGTH_MAX), .initial = "128",
+     .summary = "How many failed transactions and scripts TXLOG remembers."},
 
     {"busy-reply-threshold", "lua-time-limit", INTEGER(busy_reply_threshold_ms, 0, INT64_MAX), .initial = "5000",
      .summary = "Milliseconds after which commands held up by a script get BUSY, or 0 for never."},

@@ -82,6 +82,7 @@ struct settings {
     setting_number maxmemory, maxmemory_policy, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     setting_number notify_keyspace_events, tracking_table_max_keys;
     setting_number busy_reply_threshold_ms, script_memory_limit;
+    setting_number txlog_max_len;
 
     setting_number hash_max_listpack_entries, hash_max_listpack_value;
     setting_number set_max_intset_entries, set_max_listpack_entries, set_max_listpack_value;

@@ -20,6 +20,10 @@ enum stat_id {
     STAT_EVICTED_KEYS,
     STAT_EVICTED_SCRIPTS,
     STAT_OUTPUT_LIMIT_CLOSES,
+    STAT_COMMITS,
+    STAT_ABORTS,
+    STAT_ROLLBACKS,
+    STAT_PACED_WAITS,
     STAT_ERRORS,
     /* Runs of counters: by error code, and by command id. */
     STAT_ERRORS_BY_CODE,

@@ -75,17 +75,20 @@ static void add_key(struct demand *demand, const struct call *call, struct bytes
     demand->has_several_keys |= !bytes_equal(key, demand->first_key);
 }
 
-static void add_keys(struct demand *demand, const struct call *call, const struct request *request,
-                     const struct key_spec *spec)
-{
-    struct key_range keys = key_spec_range(spec, request->argv, request->argc);
+struct survey {
+    struct demand *demand;
+    const struct call *call;
+};
 
-    for (int i = keys.first; i <= keys.last && !(spec->use & KEY_UNROUTED); i += keys.step) {
-        if (spec->use & KEY_NOT_KEY)
-            demand->has_channels = true;
-        else
-            add_key(demand, call, request->argv[i]);
-    }
+static void survey_key(void *context, struct bytes key, const struct key_spec *spec)
+{
+    const struct survey *survey = context;
+
+    if (spec->use & KEY_UNROUTED) return;
+    if (spec->use & KEY_NOT_KEY)
+        survey->demand->has_channels = true;
+    else
+        add_key(survey->demand, survey->call, key);
 }
 
 const char *redirect_work(const struct call *call, const struct queued *first)
@@ -93,11 +96,8 @@ const char *redirect_work(const struct call *call, const struct queued *first)
     struct demand demand = {.slot = call->slot, .call_flags = call->flags};
 
     for (const struct queued *queued = first; queued; queued = queued->next) {
-        const struct command *command = queued->request.command;
-
-        demand.command_flags |= command->flags;
-        add_keys(&demand, call, &queued->request, &command->keys);
-        add_keys(&demand, call, &queued->request, &command->more_keys);
+        demand.command_flags |= queued->request.command->flags;
+        request_visit_keys(&queued->request, survey_key, &(struct survey){&demand, call});
     }
     return (demand.has_keys || demand.has_channels) && !(call->flags & CALL_REPLAYED) ? judge(call->node, &demand)
                                                                                       : NULL;

@@ -51,7 +51,7 @@ static void turn_away_clients(const struct call *call, const struct routes *old,
     FOR_EACH_SLOT(slot, &gone) pubsub_drop_slot(call->node, slot);
     for (unsigned i = 0; i < call->node->map.shard_count; i++) {
         call_move_to_slot(&on_each, (int)i);
-        if (!slot_set_is_empty(&disowned)) watch_touch_slots(on_each.database, &disowned);
+        if (!slot_set_is_empty(&disowned)) watch_touch_slots(&on_each, &disowned);
         waiters_refuse(&on_each, judge_waiter);
     }
 }

@@ -125,6 +125,20 @@ struct key_range key_spec_counted_range(const struct key_spec *spec, const struc
     return (struct key_range){spec->count_at + 1, spec->count_at + 1 + ((int)count - 1) * spec->step, spec->step};
 }
 
+void request_visit_keys(const struct request *request, key_visitor *visit, void *context)
+{
+    const struct key_spec *specs[] = {&request->command->keys, &request->command->more_keys};
+
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        const struct key_spec *spec = specs[i];
+        struct key_range keys = key_spec_range(spec, request->argv, request->argc);
+
+        for (int at = keys.first; at <= keys.last; at += keys.step) visit(context, request->argv[at], spec);
+        for (int at = 0; spec->next && (at = spec->next(request->argv, request->argc, at));)
+            visit(context, request->argv[at], spec);
+    }
+}
+
 static inline bool join_slots(const struct node *node, const struct request *request, const struct key_spec *spec,
                               int *slot)
 {

@@ -94,6 +94,9 @@ struct key_spec {
      */
     struct key_range (*find)(const struct bytes *argv, int argc);
     const char *keyword;
+    /* For keys at uneven distances, which no range holds: the position of the key after `previous`, which starts as 0;
+     * or 0 after the last. Only request_visit_keys finds these. */
+    int (*next)(const struct bytes *argv, int argc, int previous);
     unsigned use;
 };
 
@@ -199,6 +202,9 @@ static inline struct key_range key_spec_range(const struct key_spec *spec, const
     if (spec->count_at) return key_spec_counted_range(spec, argv, argc);
     return (struct key_range){spec->first, spec->last < 0 ? argc + spec->last : MIN(spec->last, argc - 1), spec->step};
 }
+
+typedef void key_visitor(void *context, struct bytes key, const struct key_spec *spec);
+void request_visit_keys(const struct request *request, key_visitor *visit, void *context);
 
 /* Works out where a request with the right arity runs. Returns false if its keys are in different slots. */
 bool request_route(struct node *node, const struct request *request, struct route *route);

@@ -137,6 +137,10 @@ static void report_stats(struct report *report)
     report_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
     report_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
     report_messaging(report);
+    report_total(report, "transaction_commits", STAT_COMMITS);
+    report_total(report, "transaction_aborts", STAT_ABORTS);
+    report_total(report, "transaction_rollbacks", STAT_ROLLBACKS);
+    report_total(report, "watch_paced_waits", STAT_PACED_WAITS);
     report_total(report, "total_error_replies", STAT_ERRORS);
     report_number(report, "acl_access_denied_auth", denials_total(report->node->denials, DENIED_LOGIN));
     report_number(report, "acl_access_denied_cmd", denials_total(report->node->denials, DENIED_COMMAND));

@@ -2,6 +2,8 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
+#include "server/node.h"
+#include "server/shard/conditions.h"
 
 static void cmd_multi(struct call *call)
 {
@@ -29,6 +31,13 @@ static void cmd_exec(struct call *call)
         transaction_exec(connection, call);
     else
         reply_error(call, "ERR EXEC without MULTI");
+}
+
+/* transaction_exec compares the slots of all keys; the first is enough to tell where the conditions belong. */
+static void route_exec(struct node *node, const struct bytes *argv, int argc, struct route *route)
+{
+    int first = argc > 1 ? conditions_next_key(argv, argc, 0) : 0;
+    if (first) route->slot = node->is_clustered ? key_slot(argv[first]) : 0;
 }
 
 static void cmd_discard(struct call *call)
@@ -70,10 +79,12 @@ static struct command commands[] = {
                  .summary = "Starts queueing commands for EXEC. With ATOMIC, an error undoes them all."},
     },
     {
-        .name = "exec", .run = cmd_exec, .arity = 1, .scope = SCOPE_CONNECTION,
-        .flags = FLAGS | CMD_SKIP_SLOWLOG | CMD_NEVER_QUEUED, .acl = ACL_TRANSACTION,
+        .name = "exec", .run = cmd_exec, .arity = -1, .scope = SCOPE_CONNECTION, .reroute = route_exec,
+        .keys = {.first = 1, .step = 1, .next = conditions_next_key, .use = KEY_RO | KEY_ACCESS},
+        .flags = FLAGS | CMD_NO_MANDATORY_KEYS | CMD_SKIP_SLOWLOG | CMD_NEVER_QUEUED, .acl = ACL_TRANSACTION,
         .docs = {.since = "1.2.0", .complexity = "That of the queued commands",
-                 .summary = "Runs the queued commands with nothing in between, unless a watched key has changed."},
+                 .syntax = "[IFEQ key value | IFNE key value | NX key | XX key ...]",
+                 .summary = "Runs the queued commands with nothing in between, unless a watch or a condition fails."},
     },
     {
         .name = "discard", .run = cmd_discard, .arity = 1, .scope = SCOPE_CONNECTION,

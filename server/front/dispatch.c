@@ -61,10 +61,10 @@ static void refuse(struct connection *connection, const struct request *request,
     if (!error && looks_like_http(request)) {
         log_line(LOG_WARNING, "Closing client %lu, which sent an HTTP request", connection->client.id);
         connection->is_finished = true;
-    } else if (bytes_is(request->argv[0], "exec")) {
-        transaction_abort(connection, &call, error ? error : "wrong number of arguments for 'exec' command");
+    } else if (error && bytes_is(request->argv[0], "exec")) {
+        transaction_abort(connection, &call, error);
     } else {
-        connection->transaction.has_failed = connection->transaction.is_open;
+        transaction_note_refusal(&connection->transaction, &call, error ? error : "ERR");
         if (error)
             reply_error(&call, error);
         else
@@ -177,8 +177,8 @@ static bool keeps_messages_in_order(struct connection *connection, const struct 
 
     if (!transaction->is_open) return window_admits(connection, route.slot, command->flags & audible);
     if (!(command->flags & CMD_NEVER_QUEUED)) return true;
-    return window_admits(connection, connection->watching.watcher ? connection->watching.slot : transaction->slot,
-                         transaction->command_flags & audible);
+    int slot = connection->watching.watcher ? connection->watching.slot : transaction->slot;
+    return window_admits(connection, slot == NO_SLOT ? route.slot : slot, transaction->command_flags & audible);
 }
 
 /* ASKING holds for one command or transaction. */

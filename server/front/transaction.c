@@ -1,7 +1,10 @@
 #include "server/front/transaction.h"
 
+#include "net/memory.h"
+#include "server/admin/txlog.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
+#include "server/shard/conditions.h"
 #include "server/shard/savepoint.h"
 #include "server/shard/watch.h"
 #include "server/worker.h"
@@ -51,6 +54,16 @@ const char *transaction_queue(struct connection *connection, const struct reques
     return NULL;
 }
 
+void transaction_note_refusal(struct transaction *transaction, const struct call *call, const char *error)
+{
+    bool is_script_or_watch =
+        call->command && (call->command->flags & CMD_RUNS_SCRIPT || call->command->acl & ACL_TRANSACTION);
+
+    if (transaction->is_open ? !transaction->has_failed : is_script_or_watch && !strcmp(error, ERR_CROSSSLOT))
+        txlog_refusal(call, &(struct request){call->command, call->argv, call->argc}, error);
+    transaction->has_failed = transaction->is_open;
+}
+
 void transaction_keep(struct transaction *transaction)
 {
     if (!transaction->is_open) return;
@@ -72,34 +85,80 @@ void transaction_discard(struct connection *connection)
     connection->transaction = (struct transaction){0};
 }
 
+static void end_unrun(struct connection *connection, const struct call *exec, const char *error)
+{
+    if (connection->transaction.is_open) counter_add(&exec->worker->stats.counts[STAT_ABORTS], 1);
+    transaction_note_refusal(&connection->transaction, exec, error);
+    transaction_discard(connection);
+}
+
 void transaction_abort(struct connection *connection, struct call *call, const char *cause)
 {
     /* As in Redis, the cause keeps its code only if that says something. */
-    reply_errorf(call, "EXECABORT Transaction discarded because of: %s", strncmp(cause, "ERR ", 4) ? cause : cause + 4);
-    transaction_discard(connection);
+    reply_errorf(call, ERR_EXEC_ABORT "%s", strncmp(cause, "ERR ", 4) ? cause : cause + 4);
+    end_unrun(connection, call, cause);
+}
+
+static void record_slots(struct connection *connection, const struct call *exec)
+{
+    const struct watching *watching = &connection->watching;
+    struct txlog_draft draft = {.facts = {.reason = TXLOG_CROSSSLOT, .cause = "CROSSSLOT"}};
+
+    if (watching->watcher) txlog_add_kept_key(&draft, watcher_first_key(watching->watcher));
+    if (watching->stray) txlog_add_kept_key(&draft, watching->stray);
+    for (const struct queued *queued = connection->transaction.first; queued; queued = queued->next)
+        txlog_add_keys_of(&draft, &queued->request);
+    txlog_add_keys_of(&draft, &(struct request){exec->command, exec->argv, exec->argc});
+    txlog_record(exec, &draft);
+    connection->transaction.has_failed = true;
+}
+
+static void include_conditions(struct transaction *transaction, const struct call *exec)
+{
+    for (int at = 0; (at = conditions_next_key(exec->argv, exec->argc, at));)
+        include_slot(transaction, exec->node->is_clustered ? key_slot(exec->argv[at]) : 0);
+}
+
+/* Why the transaction cannot go to a shard, or NULL. */
+static const char *exec_refusal(struct connection *connection, const struct call *exec)
+{
+    struct transaction *transaction = &connection->transaction;
+    const struct watching *watching = &connection->watching;
+
+    if (!transaction->has_failed) {
+        if (UNLIKELY(exec->argc > 1)) {
+            if (!conditions_are_well_formed(exec->argv, exec->argc))
+                return ERR_EXEC_ABORT "invalid check condition syntax";
+            include_conditions(transaction, exec);
+        }
+        if (watching->watcher) include_slot(transaction, watching->slot);
+        if (watching->stray) include_slot(transaction, watching->stray->slot);
+        if (transaction->spans_slots) record_slots(connection, exec);
+    }
+    if (transaction->spans_slots) return ERR_CROSSSLOT;
+    return transaction->has_failed ? "EXECABORT Transaction discarded because of previous errors." : NULL;
 }
 
 void transaction_exec(struct connection *connection, struct call *call)
 {
     struct transaction *transaction = &connection->transaction;
     struct watching *watching = &connection->watching;
+    const char *error = exec_refusal(connection, call);
 
-    if (watching->watcher && !transaction->has_failed) include_slot(transaction, watching->slot);
-    if (transaction->spans_slots || (watching->spans_slots && !transaction->has_failed)) {
-        reply_error(call, ERR_CROSSSLOT);
-    } else if (transaction->has_failed) {
-        reply_error(call, "EXECABORT Transaction discarded because of previous errors.");
-    } else {
-        struct op *op = transaction->is_node_wide ? window_add_job(connection, OP_EXEC, transaction->slot)
-                                                  : window_add(connection, OP_EXEC, transaction->slot);
-        op->first.next = transaction->first;
-        op->call_flags |= transaction->is_atomic ? CALL_ATOMIC : 0;
-        op->queued_count = transaction->count;
-        op->queued_kilobytes = (uint32_t)MIN(howmany(transaction->size, 1024), UINT32_MAX);
-        op->queued_flags = transaction->command_flags;
-        op->watcher = watching->watcher;
-        watching->watcher = NULL;
+    if (UNLIKELY(error)) {
+        reply_error(call, error);
+        end_unrun(connection, call, error);
+        return;
     }
+    struct op *op = transaction->is_node_wide ? window_add_job(connection, OP_EXEC, transaction->slot)
+                                              : window_add(connection, OP_EXEC, transaction->slot);
+    op->first = (struct queued){{.argv = call->argv, .argc = call->argc}, transaction->first};
+    op->call_flags |= transaction->is_atomic ? CALL_ATOMIC : 0;
+    op->queued_count = transaction->count;
+    op->queued_kilobytes = (uint32_t)MIN(howmany(transaction->size, 1024), UINT32_MAX);
+    op->queued_flags = transaction->command_flags;
+    op->watcher = watching->watcher;
+    watching->watcher = NULL;
     transaction_discard(connection);
 }
 
@@ -109,12 +168,15 @@ void watching_add(struct connection *connection, struct call *call)
 
     watching->key_count += (uint32_t)call->argc - 1;
     if (!watching->watcher) {
-        watching->watcher = watcher_create();
+        watching->watcher = watcher_create(call->argv[1], call->slot);
         watching->slot = call->slot;
     }
     /* Keys in a second slot need no watching: they make EXEC fail whatever happens to them. */
     if (call->slot != watching->slot) {
-        watching->spans_slots = true;
+        if (!watching->stray) {
+            watching->stray = mem_alloc(sizeof *watching->stray);
+            txlog_key_set(watching->stray, call->argv[1], call->slot);
+        }
         reply_ok(call);
         return;
     }
@@ -128,5 +190,6 @@ void watching_end(struct connection *connection)
     struct watching *watching = &connection->watching;
 
     if (watching->watcher) window_add(connection, OP_UNWATCH, watching->slot)->watcher = watching->watcher;
+    if (UNLIKELY(watching->stray)) mem_free(watching->stray);
     *watching = (struct watching){0};
 }

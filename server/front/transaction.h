@@ -26,8 +26,8 @@ struct transaction {
 
 struct watching {
     struct watcher *watcher; /* With the shard of `slot`. */
+    struct txlog_key *stray; /* The first key that was watched in another slot, if any. */
     int slot;
-    bool spans_slots;
     uint32_t key_count;
 };
 
@@ -35,6 +35,9 @@ void transaction_begin(struct transaction *transaction);
 
 /* Queues the request and replies, or returns an error. */
 const char *transaction_queue(struct connection *connection, const struct request *request, struct route route);
+
+/* Notes that a request was refused with `error`, which dooms the transaction if one is open. */
+void transaction_note_refusal(struct transaction *transaction, const struct call *call, const char *error);
 
 /* Copies what an open transaction has borrowed from the window. */
 void transaction_keep(struct transaction *transaction);

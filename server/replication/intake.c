@@ -101,7 +101,7 @@ static void drop_data(struct call *call, UNUSED void *context)
 
 static void announce(struct call *call)
 {
-    watch_touch_existing(call->database, &call->database->keyspace, call->now_unix_ms);
+    watch_touch_existing(call, call->database, &call->database->keyspace);
     waiters_signal_all(call->shard, call->database);
 }
 

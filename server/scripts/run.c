@@ -1,6 +1,7 @@
 #include "server/scripts/run.h"
 
 #include "server/access/guard.h"
+#include "server/admin/txlog.h"
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/debugger/scratch.h"
@@ -20,9 +21,25 @@ struct run {
     struct call next; /* The parent of the script's commands, which carries its SELECT. */
     unsigned flags;
     int slot; /* NO_SLOT until a script that declares no key touches one. */
+    bool has_strayed;
 };
 
 static struct run *run_of(struct script_host *host) { return CONTAINER_OF(host, struct run, host); }
+
+/* Once for each run, since a script may catch the error and go on. */
+static const char *record_stray(struct run *run, const struct call *call, const char *error)
+{
+    const struct call *script = run->visible.call;
+    struct txlog_draft draft = {.facts = {.reason = TXLOG_CROSSSLOT, .command = script->command}};
+
+    if (run->has_strayed) return error;
+    run->has_strayed = true;
+    txlog_set_cause(&draft, bytes_of(call->command->name));
+    txlog_add_keys_of(&draft, &(struct request){script->command, script->argv, script->argc});
+    txlog_add_keys_of(&draft, &(struct request){call->command, call->argv, call->argc});
+    txlog_record(call, &draft);
+    return error;
+}
 
 /* The judges below return an error, or NULL. */
 
@@ -32,13 +49,13 @@ static const char *judge_place(struct run *run, struct call *call)
     struct route route;
 
     if (!request_route(call->node, &(struct request){call->command, call->argv, call->argc}, &route))
-        return ERR_CROSSSLOT;
+        return record_stray(run, call, ERR_CROSSSLOT);
 
     bool has_keys = route.scope == SCOPE_SLOT && route.slot != NO_SLOT;
     if (!has_keys && call->shard->fetch_missing) return scratch_refusal(call->command);
     if (has_keys && run->slot == NO_SLOT) run->slot = route.slot;
     if (has_keys && route.slot != run->slot && !(run->flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS))
-        return "CROSSSLOT Script attempted to access keys that do not hash to the same slot";
+        return record_stray(run, call, "CROSSSLOT Script attempted to access keys that do not hash to the same slot");
 
     bool needs_node = route.scope == SCOPE_NODE || (route.scope == SCOPE_SHARD && route.slot != run->slot);
     if (needs_node && !call_reaches_all_keys(call))

@@ -17,9 +17,10 @@ struct queued {
 
 enum op_kind { OP_COMMAND, OP_WATCH, OP_EXEC, OP_UNWATCH, OP_UNBLOCK };
 
+/* An OP_EXEC has its conditions as arguments without a command, and `first.next` heads the transaction. */
 struct op {
     struct op *next;
-    struct queued first;     /* OP_COMMAND and OP_WATCH: the request. OP_EXEC: `first.next` heads the transaction. */
+    struct queued first;     /* OP_COMMAND and OP_WATCH: the request. For OP_EXEC, see below. */
     struct watcher *watcher; /* OP_EXEC and OP_UNWATCH free it. */
     size_t reply_end;        /* In the batch's output. */
     uint32_t queued_count, queued_flags, queued_kilobytes; /* Of all the commands of a transaction. */

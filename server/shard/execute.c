@@ -2,6 +2,7 @@
 
 #include "net/clock.h"
 #include "server/access/guard.h"
+#include "server/admin/txlog.h"
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
@@ -10,6 +11,7 @@
 #include "server/node.h"
 #include "server/shard/admission.h"
 #include "server/shard/batch.h"
+#include "server/shard/conditions.h"
 #include "server/shard/savepoint.h"
 #include "server/shard/shard.h"
 #include "server/shard/watch.h"
@@ -148,6 +150,7 @@ static void roll_back(struct savepoint *savepoint, struct call *exec, const stru
     buffer_printf(&text, "EXECABORT Transaction rolled back: command %zu (%s) failed: ", position,
                   failed->command->name);
     buffer_append(&text, error);
+    txlog_rollback(exec, failed, error);
     savepoint_roll_back(savepoint);
     reply_error_bytes(exec, buffer_bytes(&text));
     buffer_free(&text);
@@ -170,15 +173,21 @@ static void run_atomically(struct call *exec, const struct op *op)
         return;
     }
     savepoint_release(&savepoint);
+    counter_add(&exec->worker->stats.counts[STAT_COMMITS], 1);
+}
+
+/* Ends the watches. If the transaction is not to run, replies. */
+static bool may_commit(struct call *exec, struct watcher *watcher)
+{
+    if (!watcher || watcher_settle(watcher, exec)) return LIKELY(exec->argc <= 1) || conditions_hold(exec);
+    reply_null_array(exec);
+    return false;
 }
 
 static void run_transaction(struct call *exec, const struct op *op)
 {
-    bool is_intact = !op->watcher || watcher_is_intact(op->watcher, exec->now_unix_ms);
-
-    if (op->watcher) watcher_free(op->watcher);
-    if (!is_intact) {
-        reply_null_array(exec);
+    if (!may_commit(exec, op->watcher)) {
+        counter_add(&exec->worker->stats.counts[STAT_ABORTS], 1);
         return;
     }
     exec->flags |= CALL_IN_TRANSACTION;
@@ -189,6 +198,7 @@ static void run_transaction(struct call *exec, const struct op *op)
     }
     reply_array(exec, op->queued_count);
     for (const struct queued *queued = op->first.next; queued; queued = queued->next) run_queued(exec, queued);
+    counter_add(&exec->worker->stats.counts[STAT_COMMITS], 1);
 }
 
 static inline void run_kind(struct call *call, struct batch *batch, const struct op *op)
@@ -221,14 +231,24 @@ static inline const char *refusal_of(const struct call *call, const struct op *o
                                                         : (size_t)op->queued_kilobytes * 1024);
 }
 
+static void abandon_transaction(const struct call *exec, const struct op *op, const char *error)
+{
+    if (op->watcher) watcher_free(op->watcher);
+    txlog_refusal(exec, &(struct request){command_named(BYTES("exec")), exec->argv, exec->argc}, error);
+    counter_add(&exec->worker->stats.counts[STAT_ABORTS], 1);
+}
+
 /* Returns whether the operation belongs elsewhere, and has been answered so. */
 static bool redirects(struct call *call, struct op *op)
 {
     if (op->kind == OP_UNWATCH || op->kind == OP_UNBLOCK) return false;
 
-    const char *error = redirect_work(call, op->kind == OP_EXEC ? op->first.next : &op->first);
+    struct queued work = op->first;
+    if (op->kind == OP_EXEC) work.request.command = command_named(BYTES("exec"));
+
+    const char *error = redirect_work(call, &work);
     if (!error) return false;
-    if (op->kind == OP_EXEC && op->watcher) watcher_free(op->watcher);
+    if (op->kind == OP_EXEC) abandon_transaction(call, op, error);
     reply_error(call, error);
     call_count_rejected(call);
     op->reply_end = call->reply.output->buffer.size;
@@ -263,8 +283,8 @@ void op_refuse(const struct call *base, struct batch *batch, struct op *op, cons
         reply_error(&call, error);
         call_count_rejected(&call);
     } else if (op->kind == OP_EXEC) {
-        if (op->watcher) watcher_free(op->watcher);
-        reply_errorf(&call, "EXECABORT Transaction discarded because of: %s", error);
+        abandon_transaction(&call, op, error);
+        reply_errorf(&call, ERR_EXEC_ABORT "%s", error);
     } else {
         run_kind(&call, batch, op);
     }

@@ -203,7 +203,6 @@ static void tell_waiters(const struct call *call, struct bytes key)
 {
     waiters_signal(call->shard, call->database, key);
 }
-static void tell_watchers(const struct call *call, struct bytes key) { watch_touch(call->database, key); }
 
 void call_made_progress(struct call *call)
 {
@@ -220,7 +219,8 @@ void call_changed_quietly(struct call *call, struct bytes key, enum notify_class
 
 void call_changed(struct call *call, struct bytes key, enum notify_class class, const char *event)
 {
-    if (call->database->watched.cells) savepoint_tell(call, key, tell_watchers);
+    if (call->database->watched.cells)
+        savepoint_tell(call, key, class == NOTIFY_EVICTED ? watch_touch_evicted : watch_touch);
     if (audience_has(call->node, AUDIENCE_TRACKERS)) savepoint_tell(call, key, tracking_note_change);
     call_changed_quietly(call, key, class, event);
 }
@@ -254,7 +254,7 @@ bool key_change_deadline(struct call *call, struct bytes key, struct entry *entr
 static void announce_wholesale(struct call *call, struct database *database, const struct keyspace *keyspace)
 {
     ASSERT(!savepoint_is_set());
-    watch_touch_existing(database, keyspace, call->now_unix_ms);
+    watch_touch_existing(call, database, keyspace);
     waiters_signal_all(call->shard, database);
     call->changed = true;
 }

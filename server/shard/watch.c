@@ -1,6 +1,8 @@
 #include "server/shard/watch.h"
 
 #include "net/memory.h"
+#include "server/admin/txlog.h"
+#include "server/front/client.h"
 #include "server/shard/expiry.h"
 #include "server/shard/key_index.h"
 #include "server/shard/shard.h"
@@ -12,19 +14,30 @@ struct watch {
     struct watch *next;
 };
 
-struct watcher {
-    bool is_touched;
-    int64_t first_deadline_unix_ms; /* Changing a deadline touches the key, so this cannot go stale. */
-    struct watch *watches;
-    struct watch first; /* Most clients watch one key. */
+struct touch {
+    const struct key_queue *key;
+    const char *cause;
+    uint64_t client_id;
 };
 
-struct watcher *watcher_create(void)
+struct watcher {
+    struct touch touch;             /* The first one, or zeroed. */
+    int64_t first_deadline_unix_ms; /* Changing a deadline touches the key, so this cannot go stale. */
+    const struct key_queue *first_to_expire;
+    struct watch *watches;
+    struct watch first; /* Most clients watch one key. */
+    struct txlog_key first_key;
+};
+
+struct watcher *watcher_create(struct bytes first_key, int slot)
 {
     struct watcher *watcher = mem_alloc(sizeof *watcher);
     *watcher = (struct watcher){.first_deadline_unix_ms = NO_DEADLINE};
+    txlog_key_set(&watcher->first_key, first_key, slot);
     return watcher;
 }
+
+const struct txlog_key *watcher_first_key(const struct watcher *watcher) { return &watcher->first_key; }
 
 static bool is_watching(const struct watcher *watcher, const struct database *database, struct bytes key)
 {
@@ -38,19 +51,24 @@ static bool is_watching(const struct watcher *watcher, const struct database *da
 void watcher_add(struct watcher *watcher, struct call *call, struct bytes key)
 {
     struct database *database = call->database;
+    int64_t deadline_unix_ms = NO_DEADLINE;
 
-    if (watcher->is_touched || is_watching(watcher, database, key)) return;
+    if (watcher->touch.key || is_watching(watcher, database, key)) return;
     if (database->keyspace.timers.count) {
         /* What has expired already goes now, so that its removal does not count as a change. */
         struct entry *entry = keyspace_find(&database->keyspace, call->slot, key);
         if (entry && entry->has_timer) entry = expiry_apply(call, entry, SIZE_MAX);
-        if (entry) watcher->first_deadline_unix_ms = MIN(watcher->first_deadline_unix_ms, entry_deadline(entry));
+        if (entry) deadline_unix_ms = entry_deadline(entry);
     }
     struct watch *watch = watcher->watches ? mem_alloc(sizeof *watch) : &watcher->first;
     watch->database = database;
     watch->next = watcher->watches;
     watcher->watches = watch;
     key_index_join(&database->watched, key, &watch->member, watcher);
+    if (deadline_unix_ms < watcher->first_deadline_unix_ms) {
+        watcher->first_deadline_unix_ms = deadline_unix_ms;
+        watcher->first_to_expire = watch->member.queue;
+    }
 }
 
 void watcher_free(struct watcher *watcher)
@@ -63,38 +81,62 @@ void watcher_free(struct watcher *watcher)
     mem_free(watcher);
 }
 
-bool watcher_is_intact(const struct watcher *watcher, int64_t now_unix_ms)
+static void record_abort(const struct watcher *watcher, const struct call *exec)
 {
-    return !watcher->is_touched && watcher->first_deadline_unix_ms >= now_unix_ms;
+    const struct touch *touch = &watcher->touch;
+    struct txlog_draft draft = {.facts = {.reason = TXLOG_WATCH, .cause_client_id = touch->client_id}};
+
+    txlog_set_cause(&draft, bytes_of(touch->cause));
+    txlog_add_key(&draft, key_queue_key(touch->key));
+    txlog_record(exec, &draft);
 }
 
-static void touch_queue(const struct key_queue *queue)
+bool watcher_settle(struct watcher *watcher, const struct call *exec)
 {
-    for (struct link *link = queue->members.first; link; link = link->next)
-        ((struct watcher *)key_member_of(link)->owner)->is_touched = true;
+    if (!watcher->touch.key && watcher->first_deadline_unix_ms < exec->now_unix_ms)
+        watcher->touch = (struct touch){.key = watcher->first_to_expire, .cause = "expiry"};
+
+    bool is_intact = !watcher->touch.key;
+    if (!is_intact) record_abort(watcher, exec);
+    watcher_free(watcher);
+    return is_intact;
 }
 
-void watch_touch(struct database *database, struct bytes key)
+static void touch_queue(const struct call *call, const struct key_queue *queue, const char *cause_without_command)
 {
-    const struct key_queue *queue = key_index_find(&database->watched, key);
-    if (queue) touch_queue(queue);
+    struct touch touch = {queue, call->command ? call->command->name : cause_without_command,
+                          call->client ? call->client->id : 0};
+
+    for (struct link *link = queue->members.first; link; link = link->next) {
+        struct watcher *watcher = key_member_of(link)->owner;
+        if (!watcher->touch.key) watcher->touch = touch;
+    }
 }
 
-void watch_touch_slots(struct database *database, const struct slot_set *slots)
+static void touch_key(const struct call *call, struct bytes key, const char *cause_without_command)
+{
+    const struct key_queue *queue = key_index_find(&call->database->watched, key);
+    if (queue) touch_queue(call, queue, cause_without_command);
+}
+
+void watch_touch(const struct call *call, struct bytes key) { touch_key(call, key, "expiry"); }
+void watch_touch_evicted(const struct call *call, struct bytes key) { touch_key(call, key, "eviction"); }
+
+void watch_touch_slots(const struct call *call, const struct slot_set *slots)
 {
     struct table_iterator iterator = {0};
 
-    for (const struct key_queue *queue; (queue = table_next(&database->watched, &iterator));)
-        if (slot_set_has(slots, key_slot(key_queue_key(queue)))) touch_queue(queue);
+    for (const struct key_queue *queue; (queue = table_next(&call->database->watched, &iterator));)
+        if (slot_set_has(slots, key_slot(key_queue_key(queue)))) touch_queue(call, queue, "slot-moved");
 }
 
-void watch_touch_existing(struct database *database, const struct keyspace *keyspace, int64_t now_unix_ms)
+void watch_touch_existing(const struct call *call, struct database *database, const struct keyspace *keyspace)
 {
     struct table_iterator iterator = {0};
 
     for (const struct key_queue *queue; (queue = table_next(&database->watched, &iterator));) {
         struct bytes key = key_queue_key(queue);
         const struct entry *entry = keyspace_find(keyspace, keyspace_slot_of(keyspace, key), key);
-        if (entry && entry_deadline(entry) >= now_unix_ms) touch_queue(queue);
+        if (entry && entry_deadline(entry) >= call->now_unix_ms) touch_queue(call, queue, "reload");
     }
 }

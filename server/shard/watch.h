@@ -7,17 +7,23 @@
 
 struct keyspace;
 struct slot_set;
+struct txlog_key;
 struct watcher;
 
-struct watcher *watcher_create(void);
+struct watcher *watcher_create(struct bytes first_key, int slot);
+/* The client's thread may go on reading this until it sends the watcher to be freed. */
+const struct txlog_key *watcher_first_key(const struct watcher *watcher);
+
 void watcher_add(struct watcher *watcher, struct call *call, struct bytes key);
 void watcher_free(struct watcher *watcher);
 
-/* Whether no watched key has changed or expired. */
-bool watcher_is_intact(const struct watcher *watcher, int64_t now_unix_ms);
+/* Frees the watcher, and returns whether no watched key has changed or expired. If one has, records how. */
+bool watcher_settle(struct watcher *watcher, const struct call *exec);
 
-void watch_touch(struct database *database, struct bytes key);
-void watch_touch_slots(struct database *database, const struct slot_set *slots);
+/* Blames the call's command, or expiry if it has none. */
+void watch_touch(const struct call *call, struct bytes key);
+void watch_touch_evicted(const struct call *call, struct bytes key);
+void watch_touch_slots(const struct call *call, const struct slot_set *slots);
 
 /* Touches those watched keys of `database` that exist in `keyspace`. */
-void watch_touch_existing(struct database *database, const struct keyspace *keyspace, int64_t now_unix_ms);
+void watch_touch_existing(const struct call *call, struct database *database, const struct keyspace *keyspace);

@@ -136,23 +136,31 @@ static bool parse_request(struct call *call, struct request *request)
     return true;
 }
 
+struct key_listing {
+    struct call *call;
+    struct request request;
+    bool with_flags;
+    size_t count;
+};
+
+static void list_key(void *context, struct bytes key, const struct key_spec *spec)
+{
+    struct key_listing *listing = context;
+
+    if (listing->with_flags) reply_array(listing->call, 2);
+    reply_bulk(listing->call, key);
+    if (listing->with_flags) reply_key_use(listing->call, key_use_for(&listing->request, spec));
+    listing->count++;
+}
+
 static void reply_keys(struct call *call, bool with_flags)
 {
-    struct request request;
-    if (!parse_request(call, &request)) return;
+    struct key_listing listing = {.call = call, .with_flags = with_flags};
+    if (!parse_request(call, &listing.request)) return;
 
-    const struct key_spec *specs[] = {&request.command->keys, &request.command->more_keys};
-    reply_array(call, range_size(keys_of(&request, specs[0])) + range_size(keys_of(&request, specs[1])));
-    for (size_t i = 0; i < COUNT_OF(specs); i++) {
-        struct key_range range = keys_of(&request, specs[i]);
-        unsigned use = key_use_for(&request, specs[i]);
-
-        for (int at = range.first; at <= range.last; at += range.step) {
-            if (with_flags) reply_array(call, 2);
-            reply_bulk(call, request.argv[at]);
-            if (with_flags) reply_key_use(call, use);
-        }
-    }
+    size_t mark = reply_open(call);
+    request_visit_keys(&listing.request, list_key, &listing);
+    reply_close(call, mark, RESP_ARRAY, listing.count);
 }
 
 static void cmd_command_getkeys(struct call *call) { reply_keys(call, false); }

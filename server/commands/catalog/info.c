@@ -61,7 +61,10 @@ static void reply_flags(struct call *call, unsigned flags, const struct flag_nam
 
 void reply_key_use(struct call *call, unsigned use) { reply_flags(call, use, key_use_names, COUNT_OF(key_use_names)); }
 
-static bool has_fixed_place(const struct key_spec *spec) { return spec->use && !spec->count_at && !spec->find; }
+static bool has_fixed_place(const struct key_spec *spec)
+{
+    return spec->use && !spec->count_at && !spec->find && !spec->next;
+}
 
 /* The one range that clients older than key specs route by. Returns whether it holds every key. */
 static bool find_fixed_keys(const struct command *command, struct key_range *range)
@@ -154,8 +157,13 @@ static void reply_key_spec(struct call *call, const struct key_spec *spec)
     reply_map(call, 3);
     reply_text(call, "flags");
     reply_key_use(call, spec->use);
-    reply_begin_search(call, spec);
-    reply_find_keys(call, spec);
+    if (spec->next) {
+        reply_method(call, "begin_search", "unknown", 0);
+        reply_method(call, "find_keys", "unknown", 0);
+    } else {
+        reply_begin_search(call, spec);
+        reply_find_keys(call, spec);
+    }
 }
 
 static void reply_subcommands(struct call *call, const struct command *parent)
