@@ -205,6 +205,10 @@ const struct setting setting_table[] = {
     {"lfu-decay-time", INTEGER(lfu_decay_time, 0, INT32_MAX), .initial = "1",
      .summary = "Idle minutes that lower a key's frequency by one, or 0 for never."},
 
+    {"watch-pacing", CHOICE(watch_pacing, "no", "yes", "always"), .initial = "yes",
+     .summary = "Whether the watchers of a slot take turns. yes: while they abort one another and turns commit more."},
+    {"watch-pacing-turn-ms", INTEGER(watch_pacing_turn_ms, 1, INT32_MAX), .initial = "10",
+     .summary = "The longest that one watcher keeps the next waiting."},
     {"txlog-max-len", INTEGER(txlog_max_len, 0, HISTORY_LENGTH_MAX), .initial = "128",
      .summary = "How many failed transactions and scripts TXLOG remembers."},
 

@@ -14,6 +14,8 @@ enum io_backend { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
 
 enum appendfsync { APPENDFSYNC_EVERYSEC, APPENDFSYNC_ALWAYS, APPENDFSYNC_NO };
 
+enum pacing_mode { PACING_OFF, PACING_ADAPTIVE, PACING_ALWAYS };
+
 enum eviction_policy {
     EVICT_NOTHING,
     EVICT_ALLKEYS_LRU,
@@ -82,7 +84,7 @@ struct settings {
     setting_number maxmemory, maxmemory_policy, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     setting_number notify_keyspace_events, tracking_table_max_keys;
     setting_number busy_reply_threshold_ms, script_memory_limit;
-    setting_number txlog_max_len;
+    setting_number watch_pacing, watch_pacing_turn_ms, txlog_max_len;
 
     setting_number hash_max_listpack_entries, hash_max_listpack_value;
     setting_number set_max_intset_entries, set_max_listpack_entries, set_max_listpack_value;

@@ -70,14 +70,27 @@ static bool has_state_on_shards(const struct connection *connection)
     return connection->is_blocked || connection->watching.watcher;
 }
 
+static bool waits_for_turn(const struct connection *connection)
+{
+    return connection->is_blocked && connection->watching.pace != PACE_NONE;
+}
+
+/* Only a client that does nothing but wait for the reply to WATCH is kept waiting. */
+static bool is_impatient(const struct connection *connection)
+{
+    return UNLIKELY(connection->is_blocked) && connection->watching.pace == PACE_OFFERED &&
+           (input_unread_size(&connection->input) || connection->wire.has_ended);
+}
+
 /* Decides what a connection without a window does next. */
 static void proceed(struct connection *connection)
 {
     if (connection->wire.is_broken || connection->client.is_silenced) output_free(&connection->wire.output);
-    if (connection->wire.has_ended &&
+    if (connection->wire.has_ended && !waits_for_turn(connection) &&
         (connection->is_blocked || connection->client.is_waiting || !connection->input.may_hold_request))
         connection->is_finished = true;
-    if (connection->is_finished ? has_state_on_shards(connection) : can_run_requests(connection))
+    if (connection->is_finished ? has_state_on_shards(connection)
+                                : can_run_requests(connection) || is_impatient(connection))
         mark_ready(connection);
     if (connection->is_finished || output_size(&connection->wire.output)) mark_unflushed(connection);
     pace_reading(connection);
@@ -138,6 +151,7 @@ size_t connection_serve(struct connection *connection)
 
     /* Input that is being worked off does not count: pausing bounds it. */
     if (!requests) check_input_limit(connection);
+    if (is_impatient(connection) && !connection->window.pending) watching_hurry(connection);
     if (connection->is_finished && !connection->window.pending) leave_shards(connection);
     if (!connection->window.pending) connection_complete(connection);
     return requests;

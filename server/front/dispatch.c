@@ -301,6 +301,7 @@ size_t dispatch_requests(struct connection *connection)
     }
     if (*reply_mode == REPLIES_SKIP_THIS && window->request_count) *reply_mode = REPLIES_ON;
     if (input->parsed == input->current.size) input->may_hold_request = false;
+    if (connection->watching.watcher) watching_offer_to_wait(connection);
     counter_add(&connection->client.view.command_count, window->request_count);
     return window->request_count;
 }

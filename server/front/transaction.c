@@ -165,9 +165,10 @@ void transaction_exec(struct connection *connection, struct call *call)
 void watching_add(struct connection *connection, struct call *call)
 {
     struct watching *watching = &connection->watching;
+    bool is_first = !watching->watcher;
 
     watching->key_count += (uint32_t)call->argc - 1;
-    if (!watching->watcher) {
+    if (is_first) {
         watching->watcher = watcher_create(call->argv[1], call->slot);
         watching->slot = call->slot;
     }
@@ -180,9 +181,30 @@ void watching_add(struct connection *connection, struct call *call)
         reply_ok(call);
         return;
     }
-    struct op *op = window_add(connection, OP_WATCH, watching->slot);
+    struct op *op = window_add(connection, is_first ? OP_WATCH : OP_WATCH_MORE, watching->slot);
     op->first.request = (struct request){call->command, call->argv, call->argc};
     op->watcher = watching->watcher;
+    if (is_first) {
+        watching->opening = op;
+        watching->opening_place = connection->window.request_count;
+    }
+}
+
+void watching_offer_to_wait(struct connection *connection)
+{
+    struct watching *watching = &connection->watching;
+    bool is_last = watching->opening && watching->opening_place + 1 == connection->window.request_count &&
+                   !input_unread_size(&connection->input);
+
+    watching->pace = is_last && !connection->is_muted ? PACE_OFFERED : PACE_NONE;
+    if (watching->pace == PACE_OFFERED) watching->opening->kind = OP_WATCH_IN_TURN;
+    watching->opening = NULL;
+}
+
+void watching_hurry(struct connection *connection)
+{
+    connection->watching.pace = PACE_HURRIED;
+    window_add(connection, OP_HURRY_WATCH, connection->watching.slot)->watcher = connection->watching.watcher;
 }
 
 void watching_end(struct connection *connection)

@@ -29,6 +29,11 @@ struct watching {
     struct txlog_key *stray; /* The first key that was watched in another slot, if any. */
     int slot;
     uint32_t key_count;
+
+    /* The first WATCH, until its window has been filled, and how many requests that had before it. */
+    struct op *opening;
+    unsigned opening_place;
+    enum { PACE_NONE, PACE_OFFERED, PACE_HURRIED } pace; /* Unless none, a blocked connection waits for its turn. */
 };
 
 void transaction_begin(struct transaction *transaction);
@@ -49,4 +54,10 @@ void transaction_discard(struct connection *connection);
 
 /* Watches the call's keys, and sees to the reply. */
 void watching_add(struct connection *connection, struct call *call);
+
+/* Call once a window is filled. Lets pacing hold back a first WATCH that nothing follows. */
+void watching_offer_to_wait(struct connection *connection);
+/* Asks for the reply to a WATCH that is held back. */
+void watching_hurry(struct connection *connection);
+
 void watching_end(struct connection *connection);

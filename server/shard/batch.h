@@ -15,14 +15,24 @@ struct queued {
     struct queued *next;
 };
 
-enum op_kind { OP_COMMAND, OP_WATCH, OP_EXEC, OP_UNWATCH, OP_UNBLOCK };
+enum op_kind {
+    OP_COMMAND,
+    OP_EXEC,
+    OP_WATCH,         /* A connection's first, which starts at once. */
+    OP_WATCH_IN_TURN, /* The same, but pacing may hold it back. */
+    OP_WATCH_MORE,
+    /* The rest only let go of something, and are never refused. */
+    OP_HURRY_WATCH,
+    OP_UNWATCH,
+    OP_UNBLOCK,
+};
 
 /* An OP_EXEC has its conditions as arguments without a command, and `first.next` heads the transaction. */
 struct op {
     struct op *next;
-    struct queued first;     /* OP_COMMAND and OP_WATCH: the request. For OP_EXEC, see below. */
-    struct watcher *watcher; /* OP_EXEC and OP_UNWATCH free it. */
-    size_t reply_end;        /* In the batch's output. */
+    struct queued first;                                   /* The request, if there is one. */
+    struct watcher *watcher;                               /* OP_EXEC and OP_UNWATCH free it. */
+    size_t reply_end;                                      /* In the batch's output. */
     uint32_t queued_count, queued_flags, queued_kilobytes; /* Of all the commands of a transaction. */
     uint16_t slot, database_index, call_flags;
     uint8_t kind, version;

@@ -115,12 +115,6 @@ static inline void prepare_call(struct call *call, const struct call *base, stru
     call->database = &base->shard->databases[op->database_index];
 }
 
-static void run_watch(struct call *call, struct watcher *watcher)
-{
-    for (int i = 1; i < call->argc; i++) watcher_add(watcher, call, call->argv[i]);
-    reply_ok(call);
-}
-
 /* Returns false if the command answered with an error. */
 static inline bool run_queued(struct call *exec, const struct queued *queued)
 {
@@ -208,9 +202,12 @@ static inline void run_kind(struct call *call, struct batch *batch, const struct
         call_run(call);
         batch->left_client_blocked = call->blocked;
         break;
-    case OP_WATCH: run_watch(call, op->watcher); break;
+    case OP_WATCH: pacing_admit(call, op->watcher, false); break;
+    case OP_WATCH_IN_TURN: batch->left_client_blocked = pacing_admit(call, op->watcher, true); break;
+    case OP_WATCH_MORE: watcher_run_watch(op->watcher, call); break;
+    case OP_HURRY_WATCH: pacing_hurry(call, op->watcher); break;
     case OP_EXEC: run_transaction(call, op); break;
-    case OP_UNWATCH: watcher_free(op->watcher); break;
+    case OP_UNWATCH: watcher_abandon(op->watcher, call); break;
     default: waiters_release(call, call->client, NULL); break;
     }
 }
@@ -233,7 +230,7 @@ static inline const char *refusal_of(const struct call *call, const struct op *o
 
 static void abandon_transaction(const struct call *exec, const struct op *op, const char *error)
 {
-    if (op->watcher) watcher_free(op->watcher);
+    if (op->watcher) watcher_abandon(op->watcher, exec);
     txlog_refusal(exec, &(struct request){command_named(BYTES("exec")), exec->argv, exec->argc}, error);
     counter_add(&exec->worker->stats.counts[STAT_ABORTS], 1);
 }
@@ -241,7 +238,7 @@ static void abandon_transaction(const struct call *exec, const struct op *op, co
 /* Returns whether the operation belongs elsewhere, and has been answered so. */
 static bool redirects(struct call *call, struct op *op)
 {
-    if (op->kind == OP_UNWATCH || op->kind == OP_UNBLOCK) return false;
+    if (op->kind >= OP_HURRY_WATCH) return false;
 
     struct queued work = op->first;
     if (op->kind == OP_EXEC) work.request.command = command_named(BYTES("exec"));
@@ -270,6 +267,7 @@ void op_run(struct call *base, struct batch *batch, struct op *op)
     run_kind(&call, batch, op);
     op->reply_end = batch->output.buffer.size;
     call_finish_unit(&call);
+    if (op->watcher) pacing_serve(&call);
     if (!call.command || !(call.command->flags & CMD_FAST)) refresh_time(base);
 }
 

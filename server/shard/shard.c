@@ -27,6 +27,7 @@ struct shard *shard_create(struct node *node, unsigned index)
     for (int i = 0; i < node->database_count; i++)
         keyspace_init(&shard->databases[i].keyspace, node->map, node->is_clustered ? SLOT_COUNT : 1);
     waiters_init(&shard->waiters);
+    pacing_init(&shard->pacing);
     return shard;
 }
 
@@ -81,7 +82,10 @@ static bool claim(struct shard *shard)
 static int64_t chores_due_unix_ms(const struct shard *shard)
 {
     int64_t for_keys_unix_ms = MIN(shard->expiry_due_unix_ms, shard->eviction.due_unix_ms);
-    return MIN(for_keys_unix_ms, timers_next_due(&shard->waiters.timeouts));
+    int64_t for_turns_unix_ms = pacing_due_unix_ms(&shard->pacing);
+    int64_t for_clients_unix_ms = MIN(timers_next_due(&shard->waiters.timeouts), for_turns_unix_ms);
+
+    return MIN(for_keys_unix_ms, for_clients_unix_ms);
 }
 
 void shard_release(struct shard *shard, struct worker *worker)
@@ -108,6 +112,7 @@ static void run_chores(struct call *call)
 
     if (chores_due_unix_ms(call->shard) > call->now_unix_ms && !eviction->is_asked) return;
     waiters_time_out(call);
+    pacing_serve(call);
     if (call->shard->expiry_due_unix_ms <= call->now_unix_ms) expiry_run_slice(call);
     if (eviction->due_unix_ms <= call->now_unix_ms || eviction->is_asked) eviction_run_slice(call);
     worker_finish_batch(call->worker);

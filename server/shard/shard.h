@@ -15,6 +15,7 @@
 #include "server/mail.h"
 #include "server/shard/eviction.h"
 #include "server/shard/keyspace.h"
+#include "server/shard/pacing.h"
 #include "server/shard/waiters.h"
 
 struct database {
@@ -35,6 +36,7 @@ struct shard {
 
     _Alignas(CACHE_LINE) struct mail_list backlog; /* Batches taken from the inbox and not yet begun. */
     struct waiters waiters;
+    struct pacing pacing;
     int64_t expiry_due_unix_ms;
     int expiry_database;
     int64_t held_since_us;

@@ -19,15 +19,20 @@ void stall_pass_on(struct worker *worker, uint64_t visits)
                           1ULL << i);
 }
 
-static void refuse_batch(struct shard *shard, struct worker *worker, struct batch *batch, const char *error)
+/* Refuses the batches, and answers the WATCH commands that pacing holds back. */
+static void turn_away(struct shard *shard, struct worker *worker, struct mail_list *batches, const char *error)
 {
     struct call base = call_on_shard(shard, worker);
     struct mail_list of_script = worker->batch_outbox;
 
-    /* What the script has sent must wait for its end; what this batch causes need not. */
+    /* What the script has sent must wait for its end; what this causes need not. */
     worker->batch_outbox = (struct mail_list){0};
-    for (struct op *op = batch->first; op; op = op->next) op_refuse(&base, batch, op, error);
-    worker_send(worker, &batch->mail);
+    for (struct batch *batch; (batch = batch_of(mail_list_pop(batches)));) {
+        for (struct op *op = batch->first; op; op = op->next) op_refuse(&base, batch, op, error);
+        worker_send(worker, &batch->mail);
+    }
+    base.flags |= CALL_REPLAYED; /* Nothing may expire under a running script. */
+    pacing_release_all(&base);
     mail_post_all(&worker->batch_outbox);
     worker->batch_outbox = of_script;
 }
@@ -35,18 +40,17 @@ static void refuse_batch(struct shard *shard, struct worker *worker, struct batc
 /* Declines jobs, and refuses batches if there is an error for them. */
 static void answer_inbox(struct shard *shard, struct worker *worker, const char *error)
 {
-    struct mail_list kept = {0};
+    struct mail_list kept = {0}, refused = {0};
 
     shard_take_inbox(shard);
     for (struct batch *batch; (batch = batch_of(mail_list_pop(&shard->backlog)));) {
         if (batch->job)
             job_decline(batch);
-        else if (error && !batch->run)
-            refuse_batch(shard, worker, batch, error);
         else
-            mail_list_append(&kept, &batch->mail);
+            mail_list_append(error && !batch->run ? &refused : &kept, &batch->mail);
     }
     shard->backlog = kept;
+    if (error) turn_away(shard, worker, &refused, error);
 }
 
 static void begin(const struct call *call)

@@ -2,9 +2,11 @@
 
 #include "net/memory.h"
 #include "server/admin/txlog.h"
+#include "server/commands/reply.h"
 #include "server/front/client.h"
 #include "server/shard/expiry.h"
 #include "server/shard/key_index.h"
+#include "server/shard/pacing.h"
 #include "server/shard/shard.h"
 #include "slots/slot_set.h"
 
@@ -18,6 +20,7 @@ struct touch {
     const struct key_queue *key;
     const char *cause;
     uint64_t client_id;
+    bool is_by_transaction;
 };
 
 struct watcher {
@@ -26,18 +29,21 @@ struct watcher {
     const struct key_queue *first_to_expire;
     struct watch *watches;
     struct watch first; /* Most clients watch one key. */
+    struct turn turn;
     struct txlog_key first_key;
 };
 
 struct watcher *watcher_create(struct bytes first_key, int slot)
 {
     struct watcher *watcher = mem_alloc(sizeof *watcher);
-    *watcher = (struct watcher){.first_deadline_unix_ms = NO_DEADLINE};
+    *watcher = (struct watcher){.first_deadline_unix_ms = NO_DEADLINE, .turn.slot = slot ? slot : key_slot(first_key)};
     txlog_key_set(&watcher->first_key, first_key, slot);
     return watcher;
 }
 
 const struct txlog_key *watcher_first_key(const struct watcher *watcher) { return &watcher->first_key; }
+
+struct turn *watcher_turn(struct watcher *watcher) { return &watcher->turn; }
 
 static bool is_watching(const struct watcher *watcher, const struct database *database, struct bytes key)
 {
@@ -48,7 +54,7 @@ static bool is_watching(const struct watcher *watcher, const struct database *da
     return false;
 }
 
-void watcher_add(struct watcher *watcher, struct call *call, struct bytes key)
+static void add_watch(struct watcher *watcher, struct call *call, struct bytes key)
 {
     struct database *database = call->database;
     int64_t deadline_unix_ms = NO_DEADLINE;
@@ -71,8 +77,15 @@ void watcher_add(struct watcher *watcher, struct call *call, struct bytes key)
     }
 }
 
-void watcher_free(struct watcher *watcher)
+void watcher_run_watch(struct watcher *watcher, struct call *call)
 {
+    for (int i = 1; i < call->argc; i++) add_watch(watcher, call, call->argv[i]);
+    reply_ok(call);
+}
+
+static void finish(struct watcher *watcher, const struct call *call, enum attempt_outcome outcome)
+{
+    pacing_leave(call, watcher, outcome);
     for (struct watch *watch = watcher->watches, *next; watch; watch = next) {
         next = watch->next;
         key_index_leave(&watch->database->watched, &watch->member);
@@ -80,6 +93,8 @@ void watcher_free(struct watcher *watcher)
     }
     mem_free(watcher);
 }
+
+void watcher_abandon(struct watcher *watcher, const struct call *call) { finish(watcher, call, ATTEMPT_ABANDONED); }
 
 static void record_abort(const struct watcher *watcher, const struct call *exec)
 {
@@ -96,16 +111,19 @@ bool watcher_settle(struct watcher *watcher, const struct call *exec)
     if (!watcher->touch.key && watcher->first_deadline_unix_ms < exec->now_unix_ms)
         watcher->touch = (struct touch){.key = watcher->first_to_expire, .cause = "expiry"};
 
-    bool is_intact = !watcher->touch.key;
-    if (!is_intact) record_abort(watcher, exec);
-    watcher_free(watcher);
-    return is_intact;
+    if (!watcher->touch.key) {
+        finish(watcher, exec, ATTEMPT_COMMITTED);
+        return true;
+    }
+    record_abort(watcher, exec);
+    finish(watcher, exec, watcher->touch.is_by_transaction ? ATTEMPT_CONFLICTED : ATTEMPT_ABANDONED);
+    return false;
 }
 
 static void touch_queue(const struct call *call, const struct key_queue *queue, const char *cause_without_command)
 {
     struct touch touch = {queue, call->command ? call->command->name : cause_without_command,
-                          call->client ? call->client->id : 0};
+                          call->client ? call->client->id : 0, call->client && call->flags & CALL_IN_TRANSACTION};
 
     for (struct link *link = queue->members.first; link; link = link->next) {
         struct watcher *watcher = key_member_of(link)->owner;

@@ -7,6 +7,7 @@
 
 struct keyspace;
 struct slot_set;
+struct turn;
 struct txlog_key;
 struct watcher;
 
@@ -14,8 +15,11 @@ struct watcher *watcher_create(struct bytes first_key, int slot);
 /* The client's thread may go on reading this until it sends the watcher to be freed. */
 const struct txlog_key *watcher_first_key(const struct watcher *watcher);
 
-void watcher_add(struct watcher *watcher, struct call *call, struct bytes key);
-void watcher_free(struct watcher *watcher);
+struct turn *watcher_turn(struct watcher *watcher);
+
+/* Watches the call's keys from now on, and replies. */
+void watcher_run_watch(struct watcher *watcher, struct call *call);
+void watcher_abandon(struct watcher *watcher, const struct call *call);
 
 /* Frees the watcher, and returns whether no watched key has changed or expired. If one has, records how. */
 bool watcher_settle(struct watcher *watcher, const struct call *exec);
