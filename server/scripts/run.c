@@ -201,10 +201,12 @@ static struct script_failure invoke_atomically(struct run *run, struct call *cal
 
     savepoint_set(&savepoint, call);
     struct script_failure failure = invoke(run, engine, invocation);
-    if (failure.error.data)
+    if (failure.error.data) {
+        txlog_rollback(call, &(struct request){call->command, call->argv, call->argc}, failure.error);
         savepoint_roll_back(&savepoint);
-    else
+    } else {
         savepoint_release(&savepoint);
+    }
     return failure;
 }
 

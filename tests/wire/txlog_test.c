@@ -96,6 +96,20 @@ WIRE_TEST(txlog, records_and_counts_each_failed_transaction_once)
     cr_assert_eq(info_number(client, "transaction_aborts"), 3);
 }
 
+WIRE_TEST(txlog, keeps_only_the_code_of_the_error_behind_a_rollback)
+{
+    struct client *client = client_connect(server_start(""));
+
+    expect(client, "CLIENT ATOMIC ON", "+OK");
+    expect(client, "SET {a}x secret", "+OK");
+    commit(client, "LPOP {a}x", "EXEC XX {a}x", "-EXECABORT...");
+    expect(client, "TXLOG GET 1", ENTRY("rollback", "lpop", IN_A("x"), "WRONGTYPE"));
+    expect(client, "EVAL 'return error(redis.call(\"GET\", KEYS[1]))' 1 {a}x", "-...");
+    expect(client, "TXLOG GET 1", ENTRY("rollback", "eval", IN_A("x"), "ERR"));
+    cr_assert_eq(info_number(client, "transaction_rollbacks"), 2);
+    cr_assert_eq(info_number(client, "transaction_commits"), 0);
+}
+
 WIRE_TEST(txlog, is_bounded_in_entries_keys_and_bytes)
 {
     struct client *client = client_connect(server_start("--txlog-max-len 3"));
