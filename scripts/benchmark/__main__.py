@@ -15,11 +15,11 @@ from pathlib import Path
 from shutil import which
 from statistics import median
 
-from benchmark import durability
+from benchmark import contention, durability
 from benchmark.contestant import Contestant, Run, Subject
 from benchmark.stalls import STALLS, Stall
 from benchmark.workloads import FOOTPRINTS, WORKLOADS, Dataset
-from harness.server import slotd_binary
+from harness.server import Settings, slotd_binary
 
 CONNECTIONS = 50
 IDLE_CONNECTIONS = 10_000
@@ -27,6 +27,7 @@ IDLE_SECONDS = 3
 
 GROUPS = {
     **{group: [each.name for each in workloads] for group, workloads in groupby(WORKLOADS, lambda each: each.group)},
+    "contention": list(contention.BANKS),
     "memory": list(FOOTPRINTS),
     "stalls": list(STALLS),
     "durability": ["restart-snapshot", "restart-log", "snapshot"],
@@ -40,6 +41,11 @@ Cell = tuple[float, str]
 def speed_cell(runs: Sequence[Run]) -> Cell:
     cpu_ns, per_second = median(run.cpu_ns for run in runs), median(run.per_second for run in runs)
     return cpu_ns, f"{cpu_ns:.0f} ns, {per_second / 1000:.0f}k/s, p99 {median(run.p99_us for run in runs):.0f} us"
+
+
+def trade_cell(trades: Sequence[contention.Trade]) -> Cell:
+    per_second = median(trade.per_second for trade in trades)
+    return 1 / per_second, f"{per_second:.0f}/s, {median(trade.retries_each for trade in trades):.3f} retries"
 
 
 def stall_cell(stall: Stall) -> Cell:
@@ -91,6 +97,19 @@ class Benchmark:
                                for subject in subjects] for _ in range(self.rounds)]
                     self.report(heading, workload.name, [speed_cell(runs) for runs in zip(*rounds)])
 
+    def measure_contention(self, name: str) -> None:
+        heading = f"Transfers with WATCH ({contention.TELLERS} redis-py threads), and retries for each"
+
+        def trade(contestant: Contestant, settings: Settings) -> contention.Trade:
+            with contestant.start(settings) as subject:
+                return contention.trade(subject, contention.BANKS[name], self.seconds)
+
+        rounds = [[trade(self.contestants[0], {"watch-pacing": "no"}), *(trade(each, {}) for each in self.contestants)]
+                  for _ in range(self.rounds)]
+        unpaced, paced, *peers = map(trade_cell, zip(*rounds))
+        self.report(heading, name, [paced, *peers])
+        self.report(heading, "  without pacing", [unpaced, *peers])
+
     def footprint(self, contestant: Contestant, dataset: Dataset) -> Cell:
         with contestant.start(dataset.settings) as subject:
             before = subject.resident_bytes()
@@ -128,6 +147,8 @@ class Benchmark:
 
     def run(self) -> None:
         self.measure_speed()
+        for name in filter(self.chosen.__contains__, contention.BANKS):
+            self.measure_contention(name)
         for name in filter(self.chosen.__contains__, FOOTPRINTS):
             self.report("Resident memory per key, or per member of the ranking", name,
                         [self.footprint(each, FOOTPRINTS[name]) for each in self.contestants])

@@ -115,6 +115,24 @@ static void run_case(struct replay *replay)
     while (replay->speaker_count) client_close(replay->speakers[--replay->speaker_count].client);
 }
 
+/* Takes over the page. Its prose becomes empty lines, so that failures name the right line. */
+static char *examples_of(char *page)
+{
+    struct buffer cases = {0};
+    bool is_example = false;
+
+    for (char *rest = page, *line; (line = strsep(&rest, "\n"));) {
+        bool is_fence = starts_with(line, "```");
+        if (is_fence) is_example = strcmp(line, "```transcript") == 0;
+        buffer_printf(&cases, "%s\n", !is_example ? "" : is_fence ? "== an example" : line);
+    }
+    buffer_append_char(&cases, '\0');
+    free(page);
+    page = strdup(cases.data);
+    buffer_free(&cases);
+    return page;
+}
+
 void transcript_replay(const char *path, int threads)
 {
     FILE *file = fopen(path, "r");
@@ -122,6 +140,7 @@ void transcript_replay(const char *path, int threads)
 
     cr_assert(file && getdelim(&text, &(size_t){0}, '\0', file) > 0, "Cannot read %s", path);
     fclose(file);
+    if (strcmp(strrchr(path, '.'), ".md") == 0) text = examples_of(text);
 
     struct replay replay = {.path = path, .threads = threads, .rest = text};
     const char *flags = "";

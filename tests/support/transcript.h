@@ -8,7 +8,9 @@
  *     sleep 0.2                  waits, in seconds
  *     # text                     a comment
  *
- * A reply that ends in ... matches any that starts with the text before it. */
+ * A reply that ends in ... matches any that starts with the text before it.
+ *
+ * In a Markdown page, each code block of the language "transcript" is a case. */
 #pragma once
 
 /* Starts a server, and reports the first difference of each case as a failure. */

@@ -17,7 +17,7 @@ static void commit(struct client *client, const char *command, const char *exec,
 
 WIRE_TEST(txlog, names_the_watched_key_and_who_touched_it_first)
 {
-    struct server *server = server_start("");
+    struct server *server = server_start(NULL);
     struct client *watcher = client_connect(server), *writer = client_connect(server);
     char clients[128];
 
@@ -62,7 +62,7 @@ WIRE_TEST(txlog, tells_expiry_eviction_and_flushes_apart)
 
 WIRE_TEST(txlog, gives_the_keys_and_slots_behind_crossslot)
 {
-    struct client *client = client_connect(server_start(""));
+    struct client *client = client_connect(server_start(NULL));
 
     expect(client, "WATCH {a}x", "+OK");
     commit(client, "SET {b}y v", "EXEC NX {b}z", "-CROSSSLOT...");
@@ -83,7 +83,7 @@ WIRE_TEST(txlog, gives_the_keys_and_slots_behind_crossslot)
 
 WIRE_TEST(txlog, records_and_counts_each_failed_transaction_once)
 {
-    struct client *client = client_connect(server_start(""));
+    struct client *client = client_connect(server_start(NULL));
 
     commit(client, "SET {a}x v", "EXEC", "[+OK]");
     commit(client, "PING", "EXEC IFEQ {a}x secret", "nil-array");
@@ -98,7 +98,7 @@ WIRE_TEST(txlog, records_and_counts_each_failed_transaction_once)
 
 WIRE_TEST(txlog, keeps_only_the_code_of_the_error_behind_a_rollback)
 {
-    struct client *client = client_connect(server_start(""));
+    struct client *client = client_connect(server_start(NULL));
 
     expect(client, "CLIENT ATOMIC ON", "+OK");
     expect(client, "SET {a}x secret", "+OK");
