@@ -213,6 +213,8 @@ static int find_barred_key(const struct selector *selector, const struct request
 
     for (int i = keys.first; i <= keys.last; i += keys.step)
         if (!allows_key(selector, request->argv[i], rights)) return i;
+    for (int i = 0; spec->next && (i = spec->next(request->argv, request->argc, i));)
+        if (!allows_key(selector, request->argv[i], rights)) return i;
     return 0;
 }
 

@@ -95,7 +95,7 @@ struct key_spec {
     struct key_range (*find)(const struct bytes *argv, int argc);
     const char *keyword;
     /* For keys at uneven distances, which no range holds: the position of the key after `previous`, which starts as 0;
-     * or 0 after the last. Only request_visit_keys finds these. */
+     * or 0 after the last. key_spec_range leaves these out. */
     int (*next)(const struct bytes *argv, int argc, int previous);
     unsigned use;
 };

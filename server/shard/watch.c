@@ -36,6 +36,7 @@ struct watcher {
 struct watcher *watcher_create(struct bytes first_key, int slot)
 {
     struct watcher *watcher = mem_alloc(sizeof *watcher);
+    /* Without clustering every key is in slot 0, but unrelated watchers should not wait for each other. */
     *watcher = (struct watcher){.first_deadline_unix_ms = NO_DEADLINE, .turn.slot = slot ? slot : key_slot(first_key)};
     txlog_key_set(&watcher->first_key, first_key, slot);
     return watcher;
