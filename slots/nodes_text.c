@@ -192,7 +192,8 @@ static bool read_member(struct topology *topology, struct member *member, struct
     if (!take_number(&rest, ' ', UINT64_MAX, &time) || !take_number(&rest, ' ', UINT64_MAX, &time) ||
         !take_number(&rest, ' ', UINT64_MAX, &epoch) || !take_until(&rest, ' ').size)
         return false;
-    member->config_epoch = member_is_replica(member) ? 0 : epoch;
+    /* A replica's line has its primary's epoch. For this node that will do, being no lower than any it has had. */
+    member->config_epoch = member_is_replica(member) && member != topology->myself ? 0 : epoch;
     topology->current_epoch = MAX(topology->current_epoch, epoch);
     return read_slots(topology, member, rest);
 }

@@ -25,6 +25,7 @@ def test_commands_transactions_and_scripts_are_sent_to_the_owner(start_cluster, 
         moved, "-EXECABORT Transaction discarded because of previous errors."]
     assert "non local key" in client.ask("EVAL", f"return redis.call('SET', '{HERE}', 1)", 0)
     assert client.ask("EVAL", "return 1", 0) == 1
+    assert client.ask("EVAL", "#!lua flags=allow-cross-slot-keys\nreturn 1", 1, HERE) == moved
 
     require(owner, "CONFIG", "SET", "cluster-announce-hostname", "owner.example", "cluster-announce-port", 1234)
     require(other, "CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname")

@@ -20,13 +20,22 @@ void broadcasts_init(struct broadcasts *broadcasts)
     pthread_cond_init(&broadcasts->has_room, NULL);
 }
 
+void broadcasts_close(struct broadcasts *broadcasts)
+{
+    pthread_mutex_lock(&broadcasts->lock);
+    broadcasts->is_closed = true;
+    pthread_cond_broadcast(&broadcasts->has_room);
+    pthread_mutex_unlock(&broadcasts->lock);
+}
+
 static void enqueue(struct mail *mail)
 {
     struct control *control = mail->to->node->cluster.control;
     struct broadcasts *broadcasts = &control->broadcasts;
 
     pthread_mutex_lock(&broadcasts->lock);
-    while (broadcasts->size > QUEUE_SIZE_MAX) pthread_cond_wait(&broadcasts->has_room, &broadcasts->lock);
+    while (broadcasts->size > QUEUE_SIZE_MAX && !broadcasts->is_closed)
+        pthread_cond_wait(&broadcasts->has_room, &broadcasts->lock);
     bool was_empty = !broadcasts->size;
     broadcasts->size += PACKET_HEADER_SIZE + CONTAINER_OF(mail, struct broadcast, mail)->size;
     mail_list_append(&broadcasts->queue, mail);

@@ -15,9 +15,12 @@ struct broadcasts {
     pthread_cond_t has_room;
     struct mail_list queue;
     size_t size;
+    bool is_closed;
 };
 
 void broadcasts_init(struct broadcasts *broadcasts);
+/* Nobody will empty the queue any more, so nobody is to wait for that. */
+void broadcasts_close(struct broadcasts *broadcasts);
 
 /* For code that holds a shard. The message leaves once the changes made so far are published. */
 void broadcast_send(const struct call *call, enum topic_kind kind, struct bytes channel, struct bytes payload);

@@ -157,5 +157,6 @@ void cluster_stop(struct node *node)
     if (!node->cluster.control) return;
     control_lock(node);
     node->cluster.control->is_stopped = true;
+    broadcasts_close(&node->cluster.control->broadcasts);
     control_unlock(node);
 }

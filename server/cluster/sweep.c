@@ -10,7 +10,7 @@
 #include "server/shard/shard.h"
 #include "server/worker.h"
 
-enum { SLICE_US = 500, KEYS_PER_CLOCK_READ = 32 };
+enum { SLICE_US = 500, KEYS_PER_CLOCK_READ = 32, WITHIN_UNIT = CALL_IN_TRANSACTION | CALL_IN_SCRIPT };
 
 static struct sweep *sweep_of(const struct call *call)
 {
@@ -24,7 +24,7 @@ static bool sweep_slot(struct call *call, int64_t until_us)
 
     for (unsigned count = 1; table_count(table); count++) {
         expiry_discard(call, table_random(table));
-        call_finish_unit(call);
+        if (!(call->flags & WITHIN_UNIT)) call_finish_unit(call);
         if (count % KEYS_PER_CLOCK_READ == 0 && clock_steady_us() > until_us) return false;
     }
     slot_set_remove(&sweep_of(call)->slots, call->slot);
@@ -81,6 +81,7 @@ void sweep_follow_routes(const struct call *call, bool is_replica)
 {
     struct call own = call_on_shard(call->shard, call->worker);
 
+    own.flags = call->flags & WITHIN_UNIT;
     for (unsigned i = 0; i < call->node->map.shard_count; i++) {
         struct sweep *sweep = &call->node->cluster.control->sweeps[i];
 

@@ -22,7 +22,7 @@ static void become_replica(struct agent *agent, struct member *member, struct me
 void agent_replicate(struct agent *agent, struct member *primary)
 {
     if (myself(agent)->primary == primary) return;
-    agent_log(agent, LOG_NOTICE, "Now a replica of %s at %s:%u", primary->id.text, primary->address.ip,
+    agent_log(agent, LOG_VERBOSE, "Now a replica of %s at %s:%u", primary->id.text, primary->address.ip,
               primary->address.port);
     become_replica(agent, myself(agent), primary);
     agent->topology.move_count = 0;

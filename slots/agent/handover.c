@@ -52,7 +52,9 @@ void handover_review(struct agent *agent)
     if (handover->ends_ms && agent->now_ms > handover->ends_ms) {
         agent_log(agent, LOG_WARNING, "The manual failover has timed out");
         handover_end(agent);
-    } else if (handover->successor && !handover->has_offset && agent->readings.is_paused) {
+    } else if (handover->successor && !handover->has_offset && agent->readings.is_paused &&
+               roll_admits(&myself(agent)->roll, &handover->successor->id)) {
+        /* Any sooner, and a Redis replica would ask for votes that it cannot get yet. */
         handover->has_offset = true;
         heartbeat_tell(agent, handover->successor);
     }

@@ -96,7 +96,8 @@ void heartbeat_tick(struct agent *agent)
             elapsed_ms(agent, contact->dialled_ms) > timeout_ms)
             link_close(agent, member);
 
-        bool is_due = contact->link ? !contact->ping_ms && elapsed_ms(agent, contact->pong_ms) >= timeout_ms * 2 / 5
+        int64_t interval_ms = member_is_failing(member) ? TICK_MS : timeout_ms * 2 / 5;
+        bool is_due = contact->link ? !contact->ping_ms && elapsed_ms(agent, contact->pong_ms) >= interval_ms
                                     : elapsed_ms(agent, contact->dialled_ms) >= TICK_MS;
         if (is_due) heartbeat_ping(agent, member);
     }

@@ -5,7 +5,7 @@
  * it has come off. */
 #include "slots/agent/parts.h"
 
-enum { WAITING_COMPLAINT_MS = 10000 };
+enum { WAITING_COMPLAINT_MS = 10000, REDIS_ACK_PERIOD_MS = 1000 };
 
 static void start_round(struct agent *agent)
 {
@@ -152,11 +152,12 @@ static enum standing next_standing(struct agent *agent, struct member *member)
         return feed->standing == STANDING_IN_SYNC ? STANDING_LEAVING : STANDING_OUT;
     }
     if (has_arrived || !feed->has_goal) set_goal(agent, feed);
-    if (!has_arrived) return feed->standing;
-    if (feed->standing != STANDING_OUT) return STANDING_IN_SYNC;
+    if (feed->standing != STANDING_OUT) return has_arrived ? STANDING_IN_SYNC : feed->standing;
 
-    /* Waiting for a replica that is far behind would stall every write. */
-    if (taken_ms > TICK_MS + timeout_ms / 4 || awaited_count(agent) == ROLL_MAX) return STANDING_OUT;
+    /* Waiting for a replica that is far behind would stall every write, unless they are paused for it anyway. */
+    bool is_near =
+        has_arrived && taken_ms <= TICK_MS + timeout_ms / 4 + (member_is_slotd(member) ? 0 : REDIS_ACK_PERIOD_MS);
+    if (!(is_near || member == agent->handover.successor) || awaited_count(agent) == ROLL_MAX) return STANDING_OUT;
     /* Its goal is an offset from after the host has begun to wait. */
     feed->has_goal = feed->is_held_for = false;
     return STANDING_JOINING;

@@ -213,7 +213,7 @@ void membership_receive(struct agent *agent, struct member *sender, const struct
         if (!is_pong) answer_stranger(agent, event);
         return;
     }
-    if (!is_pong) {
+    if (event->link % 2) {
         struct node_address address = address_of(event);
         membership_move(agent, sender, &address);
         learn_own_ip(agent, event);
