@@ -15,7 +15,7 @@ from pathlib import Path
 from shutil import which
 from statistics import median
 
-from benchmark import contention, durability
+from benchmark import cluster, contention, durability
 from benchmark.contestant import Contestant, Run, Subject
 from benchmark.stalls import STALLS, Stall
 from benchmark.workloads import FOOTPRINTS, WORKLOADS, Dataset
@@ -31,6 +31,7 @@ GROUPS = {
     "memory": list(FOOTPRINTS),
     "stalls": list(STALLS),
     "durability": ["restart-snapshot", "restart-log", "snapshot"],
+    "cluster": ["failover-kill", "failover-freeze", "replicated-set"],
     "idle": ["idle"],
 }
 
@@ -122,6 +123,20 @@ class Benchmark:
         with contestant.start({}) as subject:
             return stall_cell(job(subject, self.scaled(size)))
 
+    def measure_cluster(self) -> None:
+        for name in filter(self.chosen.__contains__, ["failover-kill", "failover-freeze"]):
+            times = [sorted(cluster.outage_seconds(each, name == "failover-freeze") for _ in range(self.rounds))
+                     for each in self.contestants]
+            self.report(f"From a primary's failure to a write (3 + 3 nodes, timeout {cluster.NODE_TIMEOUT_MS} ms)",
+                        name, [(median(each), f"{median(each):.2f} s, worst {each[-1]:.2f} s") for each in times])
+        if "replicated-set" in self.chosen:
+            with ExitStack() as cleanup:
+                primaries = [cleanup.enter_context(cluster.running_cluster(each, 1))[0] for each in self.contestants]
+                rounds = [[primary.load(cluster.WRITE, self.scaled(cluster.KEYS), CONNECTIONS, cluster.PIPELINE,
+                                        self.seconds) for primary in primaries] for _ in range(self.rounds)]
+            self.report("A primary with one replica, which only slotd waits for", "replicated-set",
+                        [speed_cell(runs) for runs in zip(*rounds)])
+
     def measure_durability(self) -> None:
         keys = self.scaled(durability.KEYS)
         for name in filter(self.chosen.__contains__, ["restart-snapshot", "restart-log"]):
@@ -156,6 +171,7 @@ class Benchmark:
             self.report("Worst round trip of another client, and the longest that one job held a shard", name,
                         [self.stall(each, name) for each in self.contestants])
         self.measure_durability()
+        self.measure_cluster()
         if "idle" in self.chosen:
             for name, cells in zip(["per connection", "CPU"], zip(*map(self.idle_costs, self.contestants))):
                 self.report(f"With {self.scaled(IDLE_CONNECTIONS)} idle connections", name, cells)

@@ -59,6 +59,8 @@ static void ask_for_votes(struct agent *agent)
 {
     const struct member *primary = myself(agent)->primary;
     bool is_manual = handover_is_ready(agent);
+    bool is_out_of_reach = !primary->contact.is_connected ||
+                           elapsed_ms(agent, primary->contact.heard_ms) > agent->options.node_timeout_ms / 2;
     int attempts = agent->election.attempts;
 
     agent->election = (struct election){
@@ -72,8 +74,9 @@ static void ask_for_votes(struct agent *agent)
     quorum_start(agent);
     agent_log(agent, LOG_NOTICE, "Standing for election in epoch %lu", agent->election.epoch);
 
-    /* What the voters must know goes ahead on the same links, so there is no need to wait for it to spread. */
-    if (!is_manual) failure_broadcast(agent, primary);
+    /* What the voters must know goes ahead on the same links, so there is no need to wait for it to spread. To
+     * repeat a verdict about a primary that is back would keep that alive for ever. */
+    if (!is_manual && is_out_of_reach) failure_broadcast(agent, primary);
     FOR_EACH_MEMBER(member, &agent->topology)
         if (member_is_voter(member) && member_is_slotd(primary))
             ledger_send_roll(agent, primary, 0, member->contact.link);
