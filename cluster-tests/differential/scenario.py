@@ -19,20 +19,21 @@ UNKNOWN_WORDS = {
     "valkey": {b"0X10", b"ZRANGESTORE"},  # It reads a negative offset in its own way.
     "auto": {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"},  # A standalone peer would take these.
 }
+LOCAL_FIELDS = TIME_FIELDS | {b"radix-tree-keys"}
 PEERS = ["redis", "valkey", "redis7"]
 
 
-def without_times(report):
-    """When a consumer was last seen or active is not replicated."""
+def shared_part(report):
+    """When a consumer was last seen or active is not passed on, nor how entries are packed."""
     if not isinstance(report, Aggregate):
         return report
     pairs = zip((None, *report.items), report.items)
-    return report._replace(items=tuple(0 if name in TIME_FIELDS else without_times(item) for name, item in pairs))
+    return report._replace(items=tuple(0 if name in LOCAL_FIELDS else shared_part(item) for name, item in pairs))
 
 
 def read_stream_in_full(key):
     return Command(["XINFO", "STREAM", key, "FULL", "COUNT", 0],
-                   lambda ours, theirs: same_report(without_times(ours), without_times(theirs)))
+                   lambda ours, theirs: same_report(shared_part(ours), shared_part(theirs)))
 
 
 def read_stream(key):
