@@ -53,7 +53,7 @@ def check_books(connection, acknowledged, sent):
 
 def test_killing_the_server_under_transfers_loses_nothing(data, pytestconfig):
     chance, acknowledged, sent = random.Random(pytestconfig.getoption("seed")), {}, {}
-    server = data.start()
+    server = data.start(with_faults=True)
     with server.connect() as connection:
         connection.send(["SET", f"ballast:{number}", "x" * 200] for number in range(BALLAST_KEYS))
         assert all(connection.receive() == "+OK" for _ in range(BALLAST_KEYS))
@@ -64,11 +64,14 @@ def test_killing_the_server_under_transfers_loses_nothing(data, pytestconfig):
                     for teller in range(TELLERS)]
             work.append(pool.submit(keep_saving, server, ["BGREWRITEAOF", "BGSAVE", "PING"][number % 3]))
             time.sleep(chance.uniform(0.01, 0.15))  # The moment is meant to be arbitrary.
-            server.kill()
+            # A write that hangs gives a reply that is sent too early the time to arrive.
+            with data.failing(*["pace-log"] * (number % 2)):
+                time.sleep(0.02)
+                server.kill()
             for each in work:
                 each.result()
         server = data.start({"threads": chance.choice([1, 2, 3, 4]),
-                             "appendfsync": chance.choice(["everysec", "always"])})
+                             "appendfsync": chance.choice(["everysec", "always"])}, with_faults=True)
         with server.connect() as connection:
             check_books(connection, acknowledged, sent)
     assert acknowledged
