@@ -209,20 +209,13 @@ static bool scan_record(struct load *load, size_t offset, uint8_t type)
 
 static bool read_aux(struct load *load, struct bytes *input)
 {
-    struct rdb_summary *summary = load->summary;
     struct bytes name, value;
     int64_t number;
 
     if (!rdb_read_string(input, &load->scanner.key, &name)) return false;
     if (!rdb_read_string(input, &load->scanner.reader.scratch, &value)) return false;
-    if (bytes_is(name, "repl-id") && value.size == sizeof summary->replication_id - 1)
-        memcpy(summary->replication_id, value.data, value.size);
-    if (!bytes_to_i64(value, &number)) return true;
-
-    if (bytes_is(name, "ctime")) summary->created_unix_s = number;
-    if (bytes_is(name, "repl-offset")) summary->replication_offset = number;
-    if (bytes_is(name, "repl-stream-db") && number == (int)number) summary->stream_database = (int)number;
-    if (bytes_is(name, "slotd-log-seq")) summary->log_sequence = number;
+    if (bytes_is(name, "repl-stream-db") && bytes_to_i64(value, &number) && number == (int)number)
+        load->summary->stream_database = (int)number;
     return true;
 }
 
@@ -358,7 +351,7 @@ bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loade
                         .summary = summary,
                         .facts = RDB_NO_KEY_FACTS};
 
-    *summary = (struct rdb_summary){.replication_offset = -1, .stream_database = -1, .log_sequence = -1};
+    *summary = (struct rdb_summary){.stream_database = -1};
     errand_line_init(&load.line, node);
     bool is_whole = read_magic(&load) && scan(&load, bytes_loaded);
     for (unsigned i = 0; i < node->map.shard_count; i++)

@@ -9,12 +9,8 @@ struct node;
 
 struct rdb_summary {
     size_t size; /* Bytes consumed, the checksum included. Commands may follow. */
-    int64_t created_unix_s, key_count;
-    /* From the auxiliary fields repl-id, repl-offset, repl-stream-db and slotd-log-seq; empty or -1 if absent. */
-    char replication_id[41];
-    int64_t replication_offset;
-    int stream_database;
-    int64_t log_sequence;
+    int64_t key_count;
+    int stream_database; /* From the auxiliary field repl-stream-db, or -1. */
 };
 
 /* The node must have none of the file's keys and function libraries. Keys past their deadline are loaded too, and
