@@ -1,9 +1,9 @@
 """Random commands leave the same data on a primary and its replicas, whichever of them are slotd."""
 import pytest
 
-from differential.scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
 from harness.replicas import catch_up, replica_of
 from harness.server import wait_until
+from scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from differential.family import load_families
 from differential.keyspace import keyspace_steps
 from differential.pair import STEPS_PER_WRITE, Pair
-from differential.scenario import read_stream_in_full
 from differential.steps import StepMaker
+from scenario import read_stream_in_full
 
 
 def run_batches(connection, batches, count):

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from differential.scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
 from formats.samples import LIBRARY
 from harness.server import wait_until
+from scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
 
 
 @pytest.mark.parametrize("writer_kind, reader_kind, mode, base_is_rdb", [
