@@ -51,6 +51,15 @@ class Session:
         return self.connection.read_response()
 
 
+@pytest.mark.parametrize("mode", ["YES", "SYNC"])
+def test_an_atomic_script_is_rolled_back_under_the_debugger(slotd, client, mode):
+    client.rpush("orders", "old")
+    source = "#!lua flags=atomic\nredis.call('RPUSH', KEYS[1], 'new')\nreturn redis.error_reply('SOLD out')"
+    with pytest.raises(redis.ResponseError, match="SOLD out"):
+        Session(slotd, "EVAL", source, 1, "orders", mode=mode).finish()
+    assert client.lrange("orders", 0, -1) == ["old"]
+
+
 def run_redis_cli(server, directory, option, source, arguments, commands):
     (directory / "script.lua").write_text(source)
     command = ["redis-cli", "-h", "127.0.0.1", "-p", str(server.port), option, "--eval", "script.lua", *arguments]

@@ -218,3 +218,16 @@ def test_a_snapshot_that_is_amid_large_values_has_none_of_a_rollback(data, tmp_p
             assert restarted.ask("LLEN", key) == len(members)
         else:
             assert restarted.ask("DUMP", key) == connection.ask("DUMP", key) == dump
+
+
+def test_the_log_has_what_surrounds_a_long_script_that_is_rolled_back(data):
+    """It runs long enough for its thread to log the command before it meanwhile."""
+    doomed = "#!lua flags=atomic\nredis.call('RPUSH', KEYS[1], 'doomed') for i = 1, 1e6 do end error('no')"
+    server = data.start()
+    connection = data.connect(server)
+    commands = [["RPUSH", "k", 1], ["MULTI"], ["RPUSH", "k", 2], ["EVAL", doomed, 1, "k"], ["RPUSH", "k", 3], ["EXEC"]]
+    connection.send(commands)
+    assert items_of([connection.receive() for _ in commands][-1])[::2] == (2, 3)
+    assert b"doomed" not in data.increment().read_bytes()
+    server.kill()
+    assert items_of(data.connect(data.start()).ask("LRANGE", "k", 0, -1)) == (b"1", b"2", b"3")
