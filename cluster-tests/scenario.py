@@ -9,7 +9,8 @@ from differential.family import Command, load_families
 from differential.keyspace import READERS, keyspace_steps
 from differential.pair import STEPS_PER_WRITE, Pair
 from differential.steps import StepMaker
-from harness.replicas import PEER_SETTINGS, peer_binary
+from harness.peers import REDIS_7, REDIS_8, VALKEY, peer_command
+from harness.replicas import PEER_SETTINGS
 from harness.resp import Aggregate
 from harness.server import running_peer
 
@@ -64,11 +65,11 @@ class Scenario:
         settings = {**self.settings, **dict(settings)}
         if kind == "slotd":
             return self.start_slotd({**settings, "cluster-enabled": self.mode})
-        if not (binary := peer_binary(kind)):
-            pytest.skip(f"needs {kind}; see harness/replicas.py")
+        if not (command := peer_command({"redis7": REDIS_7, "redis": REDIS_8, "valkey": VALKEY}[kind])):
+            pytest.skip(f"needs {kind}; see harness/peers.py")
         if kind == "redis7":
             settings = {name: value for name, value in settings.items() if not name.startswith("set-max-listpack")}
-        return self.cleanup.enter_context(running_peer([binary], {**PEER_SETTINGS, **settings}))
+        return self.cleanup.enter_context(running_peer(command, {**PEER_SETTINGS, **settings}))
 
     def write(self, primary, seed, unknown_words):
         maker = StepMaker(self.families, f"{self.options.seed} {seed}", clustered=self.mode != "no")

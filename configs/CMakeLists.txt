@@ -2,6 +2,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS slotd)
+install(PROGRAMS ../scripts/cluster TYPE BIN RENAME slotd-cluster)
 install(FILES ../docs/slotd.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ../README.md ../CHANGELOG.md TYPE DOC)
 install(DIRECTORY ../docs ../configs TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN *.conf PATTERN *.service)

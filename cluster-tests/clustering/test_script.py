@@ -1,28 +1,11 @@
 """scripts/cluster, and the example files."""
 import os
-import random
-import socket
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 
 from harness.cluster import cluster_info, redis_cli
-from harness.server import BUS_PORT_OFFSET, ROOT, running, slotd_binary
-
-# Below those that the other tests claim, as are their bus ports.
-FIRST_PORTS = range(1100, 1990)
-
-
-def is_free(first, count):
-    try:
-        with ExitStack() as sockets:
-            for port in range(first, first + count):
-                for each in port, port + BUS_PORT_OFFSET:
-                    sockets.enter_context(socket.create_server(("127.0.0.1", each)))
-    except OSError:
-        return False
-    return True
+from harness.server import ROOT, free_ports, running, slotd_binary
 
 
 def test_the_script_starts_grows_stops_and_cleans_a_cluster(tmp_path, cleanup):
@@ -32,7 +15,7 @@ def test_the_script_starts_grows_stops_and_cleans_a_cluster(tmp_path, cleanup):
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         return done.stdout
 
-    port = next(first for first in random.sample(FIRST_PORTS, 100) if is_free(first, 7))
+    port = free_ports(7)
     cleanup.callback(script, "clean")
     started = script("start", "--port", port, "--", "--threads", 1)
     assert (started.count("primary of"), started.count("replica of")) == (3, 3), started

@@ -1,23 +1,8 @@
-"""Primaries and replicas, of slotd or of its peers.
-
-REDIS_7_SERVER  Redis 7.0's redis-server
-VALKEY_SERVER   Valkey's valkey-server
-"""
-import os
-import shutil
-from pathlib import Path
-
-from harness.server import Server, Settings, reference_binary, wait_until
+"""Primaries and replicas, of slotd or of its peers."""
+from harness.server import Server, Settings, wait_until
 
 # Standalone, and without the five seconds that a peer waits for further replicas.
 PEER_SETTINGS: Settings = {"cluster-enabled": "no", "repl-diskless-sync-delay": 0, "hz": 100}
-
-
-def peer_binary(name: str) -> Path | None:
-    if name == "redis":
-        return reference_binary()
-    found = shutil.which(os.environ.get({"redis7": "REDIS_7_SERVER", "valkey": "VALKEY_SERVER"}[name], ""))
-    return Path(found).absolute() if found else None
 
 
 def replica_of(primary: Server) -> Settings:

@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -108,6 +108,17 @@ def claimed_port() -> Iterator[int]:
             yield port
             return
     raise RuntimeError("no free port")
+
+
+def free_ports(count: int) -> int:
+    """The first of a run of free ports. They lie below those that tests claim, as do their bus ports."""
+    for first in random.sample(range(1100, 1990), 100):
+        with suppress(OSError), ExitStack() as sockets:
+            for port in range(first, first + count):
+                for each in port, port + BUS_PORT_OFFSET:
+                    sockets.enter_context(socket.create_server(("127.0.0.1", each)))
+            return first
+    raise RuntimeError("no free ports")
 
 
 def flags_of(settings: Settings) -> list[str]:
