@@ -11,6 +11,14 @@ static inline int64_t clock_read_us(clockid_t clock)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+static inline int64_t clock_read_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 static inline int64_t clock_unix_us(void) { return clock_read_us(CLOCK_REALTIME); }
 static inline int64_t clock_unix_ms(void) { return clock_unix_us() / 1000; }
 static inline int64_t clock_steady_us(void) { return clock_read_us(CLOCK_MONOTONIC); }
+static inline int64_t clock_steady_ns(void) { return clock_read_ns(CLOCK_MONOTONIC); }

@@ -1,4 +1,4 @@
-/* log.h: the server's messages to its operator, one line each, on standard output.
+/* log.h: the server's messages to its operator, one line each, on standard output or in a file.
  *
  * Thread: any. */
 #pragma once
@@ -8,6 +8,10 @@
 enum log_level { LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE, LOG_WARNING, LOG_NOTHING };
 
 void log_set_level(enum log_level least);
+
+/* The file is opened anew for each line, so renaming it is all that rotation takes. Call this before any thread
+ * starts; it keeps `path`. Returns false with errno set if the file cannot be written. */
+bool log_set_file(const char *path);
 
 /* Control characters are escaped, so that a client's text cannot forge a line. */
 PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);

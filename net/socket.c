@@ -155,6 +155,18 @@ int socket_accept(int listener, struct endpoint *peer, struct endpoint *local)
     return fd;
 }
 
+void socket_keep_alive(int fd, int64_t seconds)
+{
+    enum { PROBES = 3, KERNEL_SECONDS_MAX = 32767 };
+    int idle_seconds = (int)MIN(seconds, KERNEL_SECONDS_MAX);
+
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, seconds > 0);
+    if (!seconds) return;
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle_seconds);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, MAX(idle_seconds / PROBES, 1));
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, PROBES);
+}
+
 void endpoint_format(const struct endpoint *endpoint, struct buffer *text)
 {
     buffer_printf(text, strchr(endpoint->host, ':') ? "[%s]:%d" : "%s:%d", endpoint->host, endpoint->port);

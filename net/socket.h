@@ -29,5 +29,8 @@ void socket_describe(int fd, struct endpoint *peer, struct endpoint *local);
 
 int socket_accept(int listener, struct endpoint *peer, struct endpoint *local);
 
+/* Has the kernel probe a peer that is silent for this long, and give up after as long again. 0 turns that off. */
+void socket_keep_alive(int fd, int64_t seconds);
+
 /* Appends "host:port", with brackets around an IPv6 address. */
 void endpoint_format(const struct endpoint *endpoint, struct buffer *text);

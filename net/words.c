@@ -3,12 +3,14 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+/* What may follow a backslash, and what it stands for. */
+static const char letters[] = "nrtba\"\\", meanings[] = "\n\r\t\b\a\"\\";
+
 static bool is_space(char character) { return isspace((unsigned char)character); }
 
 /* `*at` is just past a backslash inside double quotes, and before `end`. */
 static char read_escape(const char **at, const char *end)
 {
-    static const char letters[] = "nrtba", meanings[] = "\n\r\t\b\a";
     const char *from = (*at)++, *letter = memchr(letters, *from, sizeof letters - 1);
 
     if (*from == 'x' && end - from > 2 && isxdigit((unsigned char)from[1]) && isxdigit((unsigned char)from[2])) {
@@ -52,4 +54,23 @@ bool split_words(struct bytes line, struct arena *arena, struct bytes **words, i
         if (!(at = read_word(at, end, &to))) return false;
         (*words)[(*count)++] = (struct bytes){word, (size_t)(to - word)};
     }
+}
+
+void quote_word(struct bytes word, struct buffer *text)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    buffer_append_char(text, '"');
+    for (size_t i = 0; i < word.size; i++) {
+        unsigned char byte = (unsigned char)word.data[i];
+        const char *meaning = memchr(meanings, byte, sizeof meanings - 1);
+
+        if (meaning)
+            buffer_append(text, (struct bytes){(char[]){'\\', letters[meaning - meanings]}, 2});
+        else if (isprint(byte))
+            buffer_append_char(text, (char)byte);
+        else
+            buffer_append(text, (struct bytes){(char[]){'\\', 'x', digits[byte / 16], digits[byte % 16]}, 4});
+    }
+    buffer_append_char(text, '"');
 }

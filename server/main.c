@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -62,6 +63,14 @@ static int next_signal(int fd)
     return (int)info.ssi_signo;
 }
 
+static void write_pid_file(const char *path)
+{
+    FILE *file = fopen(path, "we");
+    bool was_written = file && fprintf(file, "%d\n", getpid()) > 0;
+
+    if (!file || fclose(file) || !was_written) log_line(LOG_WARNING, "Cannot write the pidfile %s: %m", path);
+}
+
 int main(int argc, char **argv)
 {
     static struct settings settings;
@@ -69,12 +78,15 @@ int main(int argc, char **argv)
 
     startup_read_settings(&settings, argc, argv);
     if (chdir(settings.dir)) log_fatal("Cannot enter the directory %s: %m", settings.dir);
+    if (settings.logfile[0] && !log_set_file(settings.logfile))
+        log_fatal("Cannot write the logfile %s: %m", settings.logfile);
     int stop_fd = catch_stop_signals();
     listener_open(&listener, &settings);
     if (settings.daemonize && !getenv("NOTIFY_SOCKET")) become_daemon();
 
     struct node *node = node_start(&settings);
     cluster_open(node);
+    if (settings.pidfile[0]) write_pid_file(settings.pidfile);
     log_start(node);
     saver_start(node);
     replication_start(node->replication);
@@ -86,6 +98,7 @@ int main(int argc, char **argv)
     listener_close(&listener, &settings);
     replication_stop(node->replication);
     node_stop(node);
+    if (settings.pidfile[0]) unlink(settings.pidfile);
     replication_leave_bookmark(node->replication);
     log_line(LOG_NOTICE, "Stopped");
     return EXIT_SUCCESS;

@@ -9,6 +9,9 @@
 #include "server/access/denials.h"
 #include "server/access/user_file.h"
 #include "server/admin/history.h"
+#include "server/admin/lap.h"
+#include "server/admin/monitor.h"
+#include "server/admin/spikes.h"
 #include "server/front/pause.h"
 #include "server/messaging/post.h"
 #include "server/messaging/pubsub.h"
@@ -41,6 +44,9 @@ void node_init(struct node *node, struct settings *settings)
     node->journal = journal_create(node);
     node->replication = replication_create(node);
     node->pause = pause_create();
+    node->slowlog = history_create(&settings->slowlog_max_len);
+    node->spikes = spikes_create();
+    node->monitors = monitors_create();
     node->txlog = history_create(&settings->txlog_max_len);
     registry_init(&node->clients);
     sem_init(&node->worker_reports, 0, 0);
@@ -50,12 +56,16 @@ void node_init(struct node *node, struct settings *settings)
 
 void node_free(struct node *node)
 {
+    for (unsigned i = 0; i < node->worker_count; i++) stopwatch_free(&node->workers[i]->stopwatch);
     for (unsigned i = 0; i < node->worker_count; i++) mem_free(node->workers[i]);
     for (unsigned i = 0; i < node->map.shard_count; i++) shard_destroy(node->shards[i]);
     mem_free(node->scripts);
     mem_free(node->journal);
     mem_free(node->replication);
     mem_free(node->pause);
+    history_free(node->slowlog);
+    mem_free(node->spikes);
+    mem_free(node->monitors);
     mem_free(node->post);
     mem_free(node->pubsub);
     mem_free(node->tracking);
@@ -71,6 +81,7 @@ struct node *node_start(struct settings *settings)
     node_init(node, settings);
     node->users = users_from_settings(settings);
     node->denials = denials_create();
+    laps_follow_settings(node);
     node->startup_memory = (int64_t)mem_used();
     for (unsigned i = 0; i < node->worker_count; i++) worker_start(node->workers[i]);
     await_workers(node);

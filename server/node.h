@@ -52,6 +52,10 @@ struct node {
     struct post *post;
     struct pubsub *pubsub;
     struct tracking *tracking;
+    struct history *slowlog;
+    struct spikes *spikes;
+    struct monitors *monitors;
+    struct slot_usage *slot_usage; /* Changes with every shard in hand. */
     struct history *txlog;
 
     /* Long scripts; see stall.h. */

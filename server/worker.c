@@ -88,7 +88,8 @@ static bool has_work(const struct worker *worker)
 
 static int64_t time_to_sleep_ms(const struct worker *worker)
 {
-    int64_t due_unix_ms = home_due_unix_ms(worker);
+    int64_t review_unix_ms = worker->front.idle.due_unix_ms, shard_unix_ms = home_due_unix_ms(worker);
+    int64_t due_unix_ms = review_unix_ms ? MIN(review_unix_ms, shard_unix_ms) : shard_unix_ms;
     int64_t until_due_ms = due_unix_ms == NO_DEADLINE ? -1 : due_unix_ms - MIN(clock_unix_ms(), due_unix_ms);
 
     if (has_work(worker) || worker->node->is_stopping) return 0;
@@ -122,6 +123,8 @@ static void serve(struct worker *worker)
     uint64_t visits = timed_visit(worker);
     int64_t until_us = 0;
 
+    rates_note(worker);
+    idle_review(worker);
     jobs_retry(worker);
     mail_deliver_all(worker);
     do {
@@ -149,6 +152,7 @@ void worker_serve_connections(struct worker *worker)
 
     write_journal(worker);
     loop_wait(worker->loop, 0);
+    rates_note(worker);
     jobs_retry(worker);
     do {
         mail_deliver_all(worker);

@@ -4,7 +4,9 @@
 #pragma once
 
 #include "net/loop.h"
+#include "server/admin/rates.h"
 #include "server/admin/stats.h"
+#include "server/admin/stopwatch.h"
 #include "server/front/front.h"
 #include "server/mail.h"
 #include "server/persist/journal.h"
@@ -33,6 +35,8 @@ struct worker {
     bool owes_write;               /* To the journal, before it sleeps. */
 
     struct stats stats;
+    struct stopwatch stopwatch;
+    struct rates rates;
 };
 
 struct worker *worker_create(struct node *node, unsigned index);

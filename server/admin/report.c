@@ -1,5 +1,7 @@
 #include "server/admin/report.h"
 
+#include <ctype.h>
+
 void report_number(struct report *report, const char *name, int64_t value)
 {
     buffer_printf(&report->text, "%s:%ld\r\n", name, value);
@@ -7,7 +9,14 @@ void report_number(struct report *report, const char *name, int64_t value)
 
 void report_text(struct report *report, const char *name, const char *value)
 {
-    buffer_printf(&report->text, "%s:%s\r\n", name, value);
+    buffer_printf(&report->text, "%s:", name);
+    for (; *value; value++) buffer_append_char(&report->text, (char)(iscntrl((unsigned char)*value) ? '?' : *value));
+    buffer_printf(&report->text, "\r\n");
+}
+
+void report_real(struct report *report, const char *name, double value, const char *unit)
+{
+    buffer_printf(&report->text, "%s:%.2f%s\r\n", name, value, unit);
 }
 
 void report_total(struct report *report, const char *name, enum stat_id id)

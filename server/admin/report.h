@@ -13,6 +13,8 @@ struct report {
 };
 
 void report_number(struct report *report, const char *name, int64_t value);
+void report_real(struct report *report, const char *name, double value, const char *unit);
+/* Control characters become question marks, so that no value can forge a field. */
 void report_text(struct report *report, const char *name, const char *value);
 void report_total(struct report *report, const char *name, enum stat_id id);
 

@@ -1,5 +1,6 @@
 #include "net/log.h"
 #include "server/admin/history.h"
+#include "server/admin/percentiles.h"
 #include "server/admin/settings.h"
 #include "server/cluster/networks.h"
 #include "server/front/output_limit.h"
@@ -72,6 +73,24 @@ const struct setting setting_table[] = {
      .summary = "Whether to go into the background, which silences all output but logfile. Not under systemd."},
     {"loglevel", CHOICE(loglevel, "debug", "verbose", "notice", "warning", "nothing"), .initial = "notice",
      .changed = set_log_level, .summary = "The least important messages that are logged."},
+    {"logfile", TEXT(logfile), .initial = "",
+     .summary = "A file for messages, instead of standard output. Renaming it rotates it."},
+    {"pidfile", TEXT(pidfile), .initial = "",
+     .summary = "A file that holds the process id while the server runs."},
+
+    {"slowlog-log-slower-than", INTEGER(slowlog_log_slower_than, -1, INT64_MAX), .initial = "10000",
+     .summary = "Microseconds from which a command goes into SLOWLOG, or -1 for never."},
+    {"slowlog-max-len", INTEGER(slowlog_max_len, 0, HISTORY_LENGTH_MAX * 10L), .initial = "128",
+     .summary = "The most commands that SLOWLOG keeps."},
+    {"latency-monitor-threshold", INTEGER(latency_monitor_threshold, 0, INT32_MAX), .initial = "0",
+     .summary = "Milliseconds from which LATENCY records a spike, or 0 for never."},
+    {"latency-tracking", YES_OR_NO(latency_tracking), .initial = "yes",
+     .summary = "Whether each command's durations are kept as a histogram."},
+    {"latency-tracking-info-percentiles", .kind = SETTING_WORDS, FIELD(latency_percentiles),
+     .parse = percentiles_check, .show = percentiles_show, .initial = "50 99 99.9",
+     .summary = "The percentiles that INFO latencystats gives."},
+    {"cluster-slot-stats-enabled", YES_OR_NO(cluster_slot_stats_enabled), .initial = "no",
+     .summary = "Whether CLUSTER SLOT-STATS also counts each slot's time and traffic."},
 
     {"requirepass", SECRET(requirepass), .initial = "",
      .summary = "The password of the default user."},
@@ -179,6 +198,10 @@ const struct setting setting_table[] = {
 
     {"maxclients", INTEGER(maxclients, 1, UINT32_MAX), .initial = "10000",
      .summary = "Further connections get an error and are closed."},
+    {"timeout", INTEGER(timeout, 0, INT32_MAX), .initial = "0",
+     .summary = "Idle seconds after which a connection is closed, or 0 for never. One that waits or listens is spared."},
+    {"tcp-keepalive", INTEGER(tcp_keepalive, 0, INT32_MAX), .initial = "300",
+     .summary = "Silent seconds after which the kernel probes a client, or 0 for never. Holds for new connections."},
     {"proto-max-bulk-len", SIZE(proto_max_bulk_len, 1 << 20, UINT32_MAX), .initial = "512mb",
      .summary = "The longest argument, and the longest string."},
     {"client-query-buffer-limit", SIZE(client_query_buffer_limit, 1 << 20, INT64_MAX), .initial = "1gb",

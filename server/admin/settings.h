@@ -86,6 +86,10 @@ struct settings {
     setting_number busy_reply_threshold_ms, script_memory_limit;
     setting_number watch_pacing, watch_pacing_turn_ms, txlog_max_len;
 
+    char *logfile, *pidfile, *latency_percentiles;
+    setting_number timeout, tcp_keepalive, slowlog_log_slower_than, slowlog_max_len;
+    setting_number latency_tracking, latency_monitor_threshold, cluster_slot_stats_enabled;
+
     setting_number hash_max_listpack_entries, hash_max_listpack_value;
     setting_number set_max_intset_entries, set_max_listpack_entries, set_max_listpack_value;
     setting_number zset_max_listpack_entries, zset_max_listpack_value;

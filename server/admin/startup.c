@@ -11,7 +11,7 @@
 #include "server/admin/foreign_settings.h"
 #include "server/node.h"
 
-enum { INCLUDE_DEPTH_MAX = 16 };
+struct startup_places startup_places;
 
 struct origin {
     const char *file; /* NULL for the command line. */
@@ -242,6 +242,17 @@ static int usable_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) ? THREADS_MAX : MIN(CPU_COUNT(&cores), THREADS_MAX);
 }
 
+void startup_settle_defaults(struct settings *settings)
+{
+    if (!settings->threads) settings->threads = usable_cores();
+}
+
+/* A pipe, for one, has no place. */
+static void note_place(char place[PATH_MAX], const char *path)
+{
+    if (!realpath(path, place)) place[0] = '\0';
+}
+
 void startup_read_settings(struct settings *settings, int argc, char **argv)
 {
     int next = 1;
@@ -251,5 +262,8 @@ void startup_read_settings(struct settings *settings, int argc, char **argv)
     if (next < argc && !is_flag(argv[next])) read_file(settings, argv[next++], (struct origin){0});
     if (next < argc && !is_flag(argv[next])) fail((struct origin){0}, "expected --name, but found '%s'", argv[next]);
     while (next < argc) next += read_flag(settings, argv + next, argc - next);
-    if (!settings->threads) settings->threads = usable_cores();
+    startup_settle_defaults(settings);
+    note_place(startup_places.directory, ".");
+    note_place(startup_places.executable, "/proc/self/exe");
+    if (argc > 1 && !is_flag(argv[1])) note_place(startup_places.config_file, argv[1]);
 }

@@ -40,14 +40,28 @@ static void cmd_client_setinfo(struct call *call)
     reply_ok(call);
 }
 
+static bool parse_switch(struct call *call, bool *is_on)
+{
+    *is_on = arg_is(call, 2, "on");
+    return *is_on || arg_is(call, 2, "off") || reply_error(call, ERR_SYNTAX);
+}
+
 static void switch_flag(struct call *call, unsigned flag)
 {
-    if (!arg_is(call, 2, "on") && !arg_is(call, 2, "off")) {
-        reply_error(call, ERR_SYNTAX);
-        return;
-    }
+    bool is_on;
+
+    if (!parse_switch(call, &is_on)) return;
     call->client->call_flags &= ~flag;
-    call->client->call_flags |= arg_is(call, 2, "on") ? flag : 0;
+    call->client->call_flags |= is_on ? flag : 0;
+    reply_ok(call);
+}
+
+static void cmd_client_no_evict(struct call *call)
+{
+    bool is_on;
+
+    if (!parse_switch(call, &is_on)) return;
+    call->client->shuns_eviction = is_on;
     reply_ok(call);
 }
 
@@ -72,19 +86,12 @@ static void cmd_client_reply(struct call *call)
     }
 }
 
-static void append_address(const struct call *call, const struct endpoint *endpoint, struct buffer *text)
-{
-    if (endpoint->host[0])
-        endpoint_format(endpoint, text);
-    else
-        buffer_printf(text, "%s:0", call->settings->unixsocket);
-}
-
 static void append_flags(const struct client *client, struct buffer *text)
 {
     size_t size_before = text->size;
 
     if (client->link_class != CLIENT_NORMAL) buffer_append_char(text, client->link_class == CLIENT_MASTER ? 'M' : 'S');
+    if (client->is_monitor) buffer_append_char(text, 'O');
     if (client_is_subscriber(client)) buffer_append_char(text, 'P');
     if (counter_get(&client->view.queued_count) >= 0) buffer_append_char(text, 'x');
     if (client->waiter || client->is_waiting) buffer_append_char(text, 'b');
@@ -92,6 +99,7 @@ static void append_flags(const struct client *client, struct buffer *text)
     if (counter_get(&client->view.is_redirect_broken)) buffer_append_char(text, 'R');
     if (counter_get(&client->view.tracks_prefixes)) buffer_append_char(text, 'B');
     if (!client->peer.host[0]) buffer_append_char(text, 'U');
+    if (client->shuns_eviction) buffer_append_char(text, 'e');
     if (counter_get(&client->view.call_flags) & CALL_NO_TOUCH) buffer_append_char(text, 'T');
     if (text->size == size_before) buffer_append_char(text, 'N');
 }
@@ -103,15 +111,27 @@ static int64_t seconds_since(const struct call *call, int64_t unix_ms)
     return MAX(call->now_unix_ms - unix_ms, 0) / 1000;
 }
 
+/* Arguments are never copied out of the input, and replies have no fixed buffer or list; those fields stay 0. */
+static void append_buffers(const struct client *client, struct buffer *text)
+{
+    const struct client_view *view = &client->view;
+    int64_t input_size = counter_get(&view->input_size), output_size = counter_get(&view->output_size);
+
+    buffer_printf(text, " qbuf=%ld qbuf-free=%ld argv-mem=0 multi-mem=%ld", input_size,
+                  MAX(counter_get(&view->input_capacity) - input_size, 0), counter_get(&view->queued_size));
+    buffer_printf(text, " rbs=0 rbp=0 obl=0 oll=0 omem=%ld tot-mem=%ld events=%s", output_size, client_memory(client),
+                  output_size ? "rw" : "r");
+}
+
 static void append_fields(const struct call *call, const struct client *client, int64_t command_id, struct buffer *text)
 {
     const struct client_view *view = &client->view;
     struct bytes user = login_name(client);
 
     buffer_printf(text, "id=%lu addr=", client->id);
-    append_address(call, &client->peer, text);
+    client_append_address(call->settings, &client->peer, text);
     buffer_printf(text, " laddr=");
-    append_address(call, &client->local, text);
+    client_append_address(call->settings, &client->local, text);
     buffer_printf(text, " fd=%d name=%s age=%ld idle=%ld flags=", client->fd, or_empty(client->name),
                   seconds_since(call, client->created_unix_ms),
                   seconds_since(call, counter_get(&view->last_active_unix_ms)));
@@ -119,12 +139,14 @@ static void append_fields(const struct call *call, const struct client *client, 
     buffer_printf(text, " db=%ld sub=%ld psub=%ld ssub=%ld", counter_get(&view->database_index),
                   counter_get(&view->subscription_counts[CHANNEL]), counter_get(&view->subscription_counts[PATTERN]),
                   counter_get(&view->subscription_counts[SHARD_CHANNEL]));
-    buffer_printf(text, " multi=%ld watch=%ld qbuf=%ld omem=%ld", counter_get(&view->queued_count),
-                  counter_get(&view->watch_count), counter_get(&view->input_size), counter_get(&view->output_size));
-    buffer_printf(text, " cmd=%s user=%.*s redir=%ld resp=%ld lib-name=%s lib-ver=%s io-thread=%u tot-cmds=%ld",
+    buffer_printf(text, " multi=%ld watch=%ld", counter_get(&view->queued_count), counter_get(&view->watch_count));
+    append_buffers(client, text);
+    buffer_printf(text, " cmd=%s user=%.*s redir=%ld resp=%ld lib-name=%s lib-ver=%s io-thread=%u",
                   command_id < 0 ? "NULL" : command_at((size_t)command_id)->name, BYTES_IN_FULL(user),
                   counter_get(&view->redirect_id), counter_get(&view->version), or_empty(client->library_name),
-                  or_empty(client->library_version), client->worker->index, counter_get(&view->command_count));
+                  or_empty(client->library_version), client->worker->index);
+    buffer_printf(text, " tot-net-in=%ld tot-net-out=%ld tot-cmds=%ld", counter_get(&view->received_size),
+                  counter_get(&view->sent_size), counter_get(&view->command_count));
 }
 
 static void append_row(const struct call *call, const struct client *client, struct buffer *text)
@@ -165,7 +187,7 @@ static bool has_address(const struct call *call, const struct endpoint *endpoint
     struct buffer text = {0};
 
     if (!wanted) return true;
-    append_address(call, endpoint, &text);
+    client_append_address(call->settings, endpoint, &text);
     bool is_same = bytes_equal(buffer_bytes(&text), *wanted);
     buffer_free(&text);
     return is_same;
@@ -260,8 +282,9 @@ static bool parse_kill_option(struct call *call, int index, struct filter *filte
     if (index + 1 == call->argc) return reply_error(call, ERR_SYNTAX);
     if (arg_is(call, index, "type")) return parse_type(call, index + 1, filter);
     if (arg_is(call, index, "maxage"))
-        return arg_i64_between(call, index + 1, 1, INT64_MAX, "ERR maxage should be greater than 0",
-                               &filter->least_age_seconds);
+        return arg_i64_between(call, index + 1, INT64_MIN, INT64_MAX, "ERR maxage is not an integer or out of range",
+                               &filter->least_age_seconds) &&
+               (filter->least_age_seconds > 0 || reply_error(call, "ERR maxage should be greater than 0"));
     if (arg_is(call, index, "user")) return parse_user(call, value, filter);
     if (arg_is(call, index, "id")) {
         filter->ids = value;
@@ -363,6 +386,12 @@ static struct command commands[] = {
         .flags = FLAGS, .acl = ACL_CONNECTION,
         .docs = {.since = "7.2.0", .complexity = "O(1)", .syntax = "<ON | OFF>",
                  .summary = "Keeps the connection's commands from counting as use of a key."},
+    },
+    {
+        .name = "client|no-evict", .run = cmd_client_no_evict, .arity = 3, .scope = SCOPE_CONNECTION,
+        .flags = FLAGS | CMD_ADMIN, .acl = ACL_CONNECTION,
+        .docs = {.since = "7.0.0", .complexity = "O(1)", .syntax = "<ON | OFF>",
+                 .summary = "Only sets the flag e in CLIENT LIST: slotd evicts no connection to free memory."},
     },
     {
         .name = "client|reply", .run = cmd_client_reply, .arity = 3, .scope = SCOPE_CONNECTION,

@@ -1,14 +1,20 @@
 /* CONFIG and TIME. */
 #include "net/clock.h"
 #include "net/glob.h"
+#include "net/log.h"
 #include "server/access/login.h"
 #include "server/access/users.h"
+#include "server/admin/lap.h"
+#include "server/admin/rewrite.h"
+#include "server/admin/slot_usage.h"
+#include "server/admin/startup.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/messaging/tracking.h"
 #include "server/node.h"
 #include "server/persist/saver.h"
 #include "server/replication/replication.h"
+#include "server/shard/janitor.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
 
@@ -95,6 +101,8 @@ static void cmd_config_set(struct call *call)
     saver_follow_settings(call->node->saver);
     replication_follow_settings(call->node->replication);
     cluster_follow_settings(call);
+    laps_follow_settings(call->node);
+    for (unsigned i = 0; i < call->node->worker_count; i++) worker_wake(call->node->workers[i]); /* For timeout. */
     tracking_enforce_limit(call->worker);
     reply_ok(call);
 }
@@ -104,12 +112,30 @@ static void cmd_config_resetstat(struct call *call)
     struct node *node = call->node;
 
     stats_reset(node);
+    stopwatches_reset(node);
+    rates_reset(node);
+    slot_usage_reset(node);
+    janitor_reset_done();
+    replication_reset_counts(node->replication);
+    node->saver->dumps.count = node->saver->rewrites.count = 0;
     node->clients.rejected_count = 0;
     for (unsigned i = 0; i < node->map.shard_count; i++) {
         counter_set(&node->shards[i]->op_count, 0);
         counter_set(&node->shards[i]->longest_hold_us, 0);
     }
     reply_ok(call);
+}
+
+static void cmd_config_rewrite(struct call *call)
+{
+    if (!startup_places.config_file[0]) {
+        reply_error(call, "ERR The server is running without a config file");
+    } else if (settings_rewrite(call->settings)) {
+        log_line(LOG_NOTICE, "Rewrote %s", startup_places.config_file);
+        reply_ok(call);
+    } else {
+        reply_errorf(call, "ERR Rewriting config file: %m");
+    }
 }
 
 static void cmd_time(struct call *call)
@@ -142,6 +168,11 @@ static struct command commands[] = {
     {
         .name = "config|resetstat", .run = cmd_config_resetstat, .arity = 2, .scope = SCOPE_NODE, .flags = CONFIG_FLAGS,
         .docs = {.since = "2.0.0", .complexity = "O(1)", .summary = "Sets the counts in INFO back to zero."},
+    },
+    {
+        .name = "config|rewrite", .run = cmd_config_rewrite, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = CONFIG_FLAGS,
+        .docs = {.since = "2.8.0", .complexity = "O(N) in the size of the file",
+                 .summary = "Writes the present settings into the configuration file, keeping its comments."},
     },
     HELP_ROW("config", "5.0.0", 0),
     {

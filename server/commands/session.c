@@ -4,6 +4,7 @@
 #include "net/memory.h"
 #include "server/access/login.h"
 #include "server/access/users.h"
+#include "server/admin/monitor.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
@@ -146,11 +147,13 @@ static void cmd_reset(struct call *call)
     client_insist_on_reply(call);
     reply_status(call, "RESET");
     transaction_discard(connection_of(client));
+    monitor_leave(client);
     pubsub_leave(client);
     tracking_stop(client);
     session_set_label(call, &client->name, BYTES(""));
     client->database_index = 0;
     client->version = RESP2;
+    client->shuns_eviction = false;
     client->call_flags = 0;
     login_reset(client);
 }

@@ -44,6 +44,21 @@ enum client_class client_class_named(struct bytes name)
                                                                   : NO_CLIENT_CLASS;
 }
 
+int64_t client_memory(const struct client *client)
+{
+    const struct client_view *view = &client->view;
+    return (int64_t)sizeof(struct connection) + counter_get(&view->input_capacity) + counter_get(&view->queued_size) +
+           counter_get(&view->output_size);
+}
+
+void client_append_address(const struct settings *settings, const struct endpoint *endpoint, struct buffer *text)
+{
+    if (endpoint->host[0])
+        endpoint_format(endpoint, text);
+    else
+        buffer_printf(text, "%s:0", settings->unixsocket);
+}
+
 static void deliver(struct mail *mail)
 {
     struct delivery *delivery = CONTAINER_OF(mail, struct delivery, mail);
@@ -121,5 +136,8 @@ void client_show(struct client *client)
     counter_set(&view->queued_count, transaction->is_open ? (int64_t)transaction->count : -1);
     counter_set(&view->watch_count, connection->watching.key_count);
     counter_set(&view->input_size, (int64_t)input_unread_size(&connection->input));
+    counter_set(&view->input_capacity,
+                (int64_t)(connection->input.current.capacity + connection->input.arrived.capacity));
+    counter_set(&view->queued_size, (int64_t)transaction->size);
     counter_set(&view->output_size, (int64_t)wire_unsent(&connection->wire));
 }

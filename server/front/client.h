@@ -17,7 +17,9 @@ struct client_view {
     struct counter command_id;   /* -1 before the first command. */
     struct counter queued_count; /* -1 outside a transaction. */
     struct counter watch_count, input_size, output_size, command_count;
+    struct counter input_capacity, queued_size;
     /* These are always up to date. */
+    struct counter received_size, sent_size;
     struct counter subscription_counts[TOPIC_KINDS];
     struct counter redirect_id; /* -1 without tracking, 0 without a redirect. */
     struct counter is_redirect_broken, tracks_prefixes;
@@ -40,6 +42,7 @@ struct client {
     _Atomic bool is_gone;     /* It has hung up or been killed, so nothing should be taken from a key for it. */
     _Atomic bool is_silenced; /* It gets no more replies, not even those under way. */
     _Atomic bool is_waiting;  /* For replicas, or for a pause to end. Hanging up ends that. */
+    _Atomic bool is_monitor, shuns_eviction;
     _Atomic enum client_class link_class; /* CLIENT_NORMAL, unless it is a replica or the primary. */
     struct client_view view;
 
@@ -59,6 +62,7 @@ struct client {
     enum reply_mode reply_mode;
     struct replica_feed *feed;
     struct subscriptions *subscriptions;
+    struct link monitor_link;
     struct tracker *tracker; /* Its calls may read this on a shard. */
 
     /* Belongs to the shard that it is blocked on; others may only compare it with NULL. */
@@ -76,6 +80,12 @@ static inline bool client_is_subscriber(const struct client *client)
 
 enum client_class client_class(const struct client *client);
 enum client_class client_class_named(struct bytes name);
+
+/* Roughly what the connection takes, going by its view. */
+int64_t client_memory(const struct client *client);
+
+/* Appends one end of a connection as CLIENT LIST shows it. */
+void client_append_address(const struct settings *settings, const struct endpoint *endpoint, struct buffer *text);
 
 /* For code that holds a shard. Takes over the reply that a blocked client waits for, and sends it once the worker has
  * published its changes. */

@@ -4,6 +4,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "server/access/login.h"
+#include "server/admin/monitor.h"
 #include "server/front/dispatch.h"
 #include "server/front/output_limit.h"
 #include "server/front/pause.h"
@@ -140,6 +141,7 @@ static void check_input_limit(struct connection *connection)
 
     if (connection->is_finished || input_unread_size(&connection->input) <= (size_t)limit) return;
     log_line(LOG_WARNING, "Closing client %lu, which passed client-query-buffer-limit", connection->client.id);
+    count(connection, STAT_INPUT_LIMIT_CLOSES, 1);
     dispatch_protocol_error(connection, "request exceeds client-query-buffer-limit");
     connection->client.is_gone = connection->is_killed = true;
 }
@@ -174,6 +176,8 @@ static void check_output_limit(struct connection *connection)
     connection_kill(connection);
 }
 
+void connection_check_output(struct connection *connection) { mark_unflushed(connection); }
+
 void connection_flush(struct connection *connection)
 {
     struct wire *wire = &connection->wire;
@@ -184,6 +188,7 @@ void connection_flush(struct connection *connection)
     if (UNLIKELY(is_done)) {
         /* Before its last reply leaves, so that whoever has read that finds it gone. */
         connection->client.is_gone = true;
+        monitor_leave(&connection->client);
         pubsub_leave(&connection->client);
         tracking_stop(&connection->client);
         if (connection->client.is_waiting) pause_forget(connection);
@@ -195,6 +200,7 @@ void connection_flush(struct connection *connection)
 
     if (!is_done || (wire_unsent(wire) && !connection->is_killed)) return;
     unmark_ready(connection);
+    chain_remove(&worker_of(connection)->front.idle.connections, &connection->idle_link);
     registry_remove(&worker_of(connection)->node->clients, &connection->client);
     wire_close(wire);
 }
@@ -236,6 +242,8 @@ static void on_received(struct wire *wire, struct bytes bytes)
 
     if (connection->is_finished) return;
     count(connection, STAT_INPUT_BYTES, bytes.size);
+    count(connection, STAT_READS, 1);
+    counter_add(&connection->client.view.received_size, (int64_t)bytes.size);
     input_add(&connection->input, bytes, connection->window.pending);
     if (connection->window.pending)
         pace_reading(connection);
@@ -254,6 +262,9 @@ static void on_sent(struct wire *wire, size_t size)
     struct connection *connection = connection_at(wire);
 
     count(connection, STAT_OUTPUT_BYTES, size);
+    count(connection, STAT_WRITES, 1);
+    counter_add(&connection->client.view.sent_size, (int64_t)size);
+    counter_set(&connection->client.view.last_active_unix_ms, clock_read_us(CLOCK_REALTIME_COARSE) / 1000);
     counter_set(&connection->client.view.output_size, (int64_t)wire_unsent(wire));
     if (UNLIKELY(connection->over_soft_limit_since_us))
         output_limit_note_progress(connection, output_backlog(connection));
@@ -278,6 +289,7 @@ static void on_arrival(struct mail *mail)
     struct connection *connection = CONTAINER_OF(mail, struct connection, arrival);
 
     count(connection, STAT_CONNECTIONS, 1);
+    chain_append(&mail->to->front.idle.connections, &connection->idle_link);
     login_reset(&connection->client);
     wire_open(&connection->wire, mail->to->loop, connection->client.fd);
 }

@@ -26,7 +26,7 @@ struct connection {
     struct link detained_link; /* These two are under the lock of pause.c. */
     bool is_detained;
 
-    struct link ready_link, unflushed_link;
+    struct link ready_link, unflushed_link, idle_link;
     bool is_ready, is_unflushed;
     int blocked_slot;
     bool is_blocked;
@@ -57,4 +57,6 @@ void connection_complete(struct connection *connection);
 void connection_flush(struct connection *connection);
 
 void connection_push(struct connection *connection, struct output *message, bool ends_block);
+/* Has the output limit looked at again, though nothing was added. */
+void connection_check_output(struct connection *connection);
 void connection_kill(struct connection *connection);

@@ -272,6 +272,8 @@ size_t dispatch_requests(struct connection *connection)
     enum reply_mode *reply_mode = &connection->client.reply_mode;
     unsigned limit = window_limit(window);
 
+    /* One request at a time, so that a monitor sees a pipeline in its order, whichever threads run it. */
+    if (audience_has(connection->client.worker->node, AUDIENCE_MONITORS)) limit = 1;
     connection->is_muted = *reply_mode != REPLIES_ON;
     if (UNLIKELY(*reply_mode >= REPLIES_SKIP_NEXT)) {
         *reply_mode = REPLIES_SKIP_THIS;

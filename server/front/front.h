@@ -4,6 +4,7 @@
 #pragma once
 
 #include "net/chain.h"
+#include "server/front/idle.h"
 #include "server/mail.h"
 #include "server/node.h"
 
@@ -11,6 +12,7 @@ struct front {
     struct chain ready;     /* Connections with something to do. */
     struct chain unflushed; /* Connections with something to send, or to close. */
     int64_t now_unix_ms;
+    struct idle_watch idle;
 
     /* The turn under way, by shard. */
     uint64_t shards;

@@ -89,8 +89,9 @@ static bool accept_one(struct listener *listener, struct node *node, int listeni
             node->clients.count >= node->settings->maxclients ? crowding_error(node) : login_protection(node, &peer);
         if (error)
             turn_away(node, fd, error);
-        else
-            connection_open(node->workers[listener->next_worker++ % node->worker_count], fd, &peer, &local);
+        else if (peer.host[0])
+            socket_keep_alive(fd, node->settings->tcp_keepalive);
+        connection_open(node->workers[listener->next_worker++ % node->worker_count], fd, &peer, &local);
     }
     return fd >= 0;
 }

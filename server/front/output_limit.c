@@ -30,11 +30,13 @@ static bool has_overstayed(struct connection *connection, size_t unsent)
 
     if (!reaches(unsent, limit->soft_bytes)) {
         *since_us = 0;
-    } else if (!*since_us) {
-        *since_us = clock_steady_us();
-    } else {
-        return (clock_steady_us() - *since_us) / 1000000 >= limit->soft_seconds;
+        return false;
     }
+    int64_t now_us = clock_steady_us();
+    if (*since_us && (now_us - *since_us) / 1000000 >= limit->soft_seconds) return true;
+    if (!*since_us) *since_us = now_us;
+    /* No further output may come to prompt the next look. */
+    idle_expect(&connection->client.worker->front.idle, clock_unix_ms());
     return false;
 }
 

@@ -11,6 +11,8 @@ enum audience {
     AUDIENCE_EVENTS = 1 << 1, /* A subscription that a keyspace event could match. */
     AUDIENCE_TRACKERS = 1 << 2,
     AUDIENCE_PREFIXES = 1 << 3, /* Trackers in broadcast mode. */
+    AUDIENCE_MONITORS = 1 << 4,
+    AUDIENCE_TIMERS = 1 << 5, /* A setting that needs every call timed. */
 };
 
 static inline bool audience_has(const struct node *node, unsigned kinds)

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 
+#include "net/clock.h"
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/resp_parser.h"
 #include "net/thread.h"
+#include "server/admin/spikes.h"
 #include "server/front/client.h"
 #include "server/node.h"
 #include "server/persist/files.h"
@@ -113,8 +115,10 @@ static bool has_anything(const struct journal_round *round)
 static int write_out(const struct journal *journal, struct journal_round *round)
 {
     struct bytes rest = bytes_slice(buffer_bytes(&round->commands), round->written_size, round->commands.size);
+    int64_t start_us = journal->node->settings->latency_monitor_threshold ? clock_steady_us() : 0;
     int error = journal->fd == NO_FILE || file_write(journal->fd, &rest) ? 0 : errno;
 
+    if (start_us) spike_note(journal->node, SPIKE_LOG_WRITE, clock_steady_us() - start_us);
     round->written_size = round->commands.size - rest.size;
     if (error) return error;
     if (journal->is_tapped && round->commands.size)

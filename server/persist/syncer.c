@@ -7,6 +7,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/thread.h"
+#include "server/admin/spikes.h"
 #include "server/node.h"
 #include "server/persist/journal.h"
 #include "server/persist/saver.h"
@@ -34,7 +35,9 @@ static void note_sync_failure(struct journal *journal, int error, int64_t doubtf
 static int sync_file(struct journal *journal, int fd)
 {
     pthread_mutex_unlock(&journal->lock);
+    int64_t start_us = clock_steady_us();
     int error = fdatasync(fd) ? errno : 0;
+    spike_note(journal->node, SPIKE_LOG_SYNC, clock_steady_us() - start_us);
     pthread_mutex_lock(&journal->lock);
     return error;
 }

@@ -94,6 +94,7 @@ const char *replicaof_check(struct bytes text, int64_t *unused);
 
 void report_replication(struct report *report);
 void report_syncs(struct report *report);
+void replication_reset_counts(struct replication *replication);
 int64_t replication_waiting_clients(const struct replication *replication);
 
 /* Bytes of the stream that are kept only for slow replicas. Evicting keys would add to them. */

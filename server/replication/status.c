@@ -127,6 +127,11 @@ void report_replication(struct report *report)
     pthread_mutex_unlock(&replication->lock);
 }
 
+void replication_reset_counts(struct replication *replication)
+{
+    replication->full_syncs = replication->partial_syncs = replication->refused_partial_syncs = 0;
+}
+
 void report_syncs(struct report *report)
 {
     const struct replication *replication = report->node->replication;

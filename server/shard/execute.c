@@ -2,6 +2,7 @@
 
 #include "net/clock.h"
 #include "server/access/guard.h"
+#include "server/admin/lap.h"
 #include "server/admin/txlog.h"
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
@@ -72,9 +73,12 @@ static void track_reads(const struct call *call)
 
 void call_run(struct call *call)
 {
+    struct lap lap = lap_begin(call);
+
     call->command->run(call);
     if (call->changed && !call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
     if (UNLIKELY(call->flags & CALL_TRACKED)) track_reads(call);
+    lap_end(call, lap);
     if (!call->blocked) call_count(call);
 }
 
@@ -206,16 +210,15 @@ static inline void run_kind(struct call *call, struct batch *batch, const struct
     case OP_WATCH_IN_TURN: batch->left_client_blocked = pacing_admit(call, op->watcher, true); break;
     case OP_WATCH_MORE: watcher_run_watch(op->watcher, call); break;
     case OP_HURRY_WATCH: pacing_hurry(call, op->watcher); break;
-    case OP_EXEC: run_transaction(call, op); break;
+    case OP_EXEC: {
+        struct transaction_lap lap = lap_begin_transaction(call);
+        run_transaction(call, op);
+        lap_end_transaction(call, lap);
+        break;
+    }
     case OP_UNWATCH: watcher_abandon(op->watcher, call); break;
     default: waiters_release(call, call->client, NULL); break;
     }
-}
-
-/* Reading the precise clock for each command would cost a tenth of a GET. The coarse one shows when it has to be. */
-static void refresh_time(struct call *base)
-{
-    if (clock_read_us(CLOCK_REALTIME_COARSE) / 1000 > base->now_unix_ms) base->now_unix_ms = clock_unix_ms();
 }
 
 static inline const char *refusal_of(const struct call *call, const struct op *op)
@@ -268,7 +271,7 @@ void op_run(struct call *base, struct batch *batch, struct op *op)
     op->reply_end = batch->output.buffer.size;
     call_finish_unit(&call);
     if (op->watcher) pacing_serve(&call);
-    if (!call.command || !(call.command->flags & CMD_FAST)) refresh_time(base);
+    if (stopwatch_has_run_on(&call.worker->stopwatch)) base->now_unix_ms = clock_unix_ms();
 }
 
 void op_refuse(const struct call *base, struct batch *batch, struct op *op, const char *error)

@@ -16,7 +16,7 @@ struct chore {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct chain chores;
-static _Atomic size_t pending;
+static _Atomic size_t pending, done;
 static _Atomic int64_t pending_bytes;
 
 static void *sweep(UNUSED void *nothing)
@@ -35,6 +35,7 @@ static void *sweep(UNUSED void *nothing)
         mem_free(chore);
 
         pthread_mutex_lock(&lock);
+        done++;
         if (--pending == 0) pthread_cond_broadcast(&changed);
     }
     return NULL;
@@ -56,6 +57,10 @@ void janitor_dispose(void (*dispose)(void *garbage), void *garbage, size_t bytes
 }
 
 size_t janitor_pending(void) { return pending; }
+
+size_t janitor_done(void) { return done; }
+
+void janitor_reset_done(void) { done = 0; }
 
 int64_t janitor_pending_bytes(void) { return pending_bytes; }
 

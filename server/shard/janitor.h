@@ -14,6 +14,9 @@ void janitor_start(void);
 void janitor_dispose(void (*dispose)(void *garbage), void *garbage, size_t bytes);
 
 size_t janitor_pending(void);
+/* How many pieces of garbage have been freed since the count was reset. */
+size_t janitor_done(void);
+void janitor_reset_done(void);
 /* Read this before mem_used(), so that no garbage is missed by both. */
 int64_t janitor_pending_bytes(void);
 

@@ -1,6 +1,7 @@
 #include "server/shard/job.h"
 
 #include "net/memory.h"
+#include "server/admin/lap.h"
 #include "server/node.h"
 #include "server/shard/batch.h"
 #include "server/shard/execute.h"
@@ -77,6 +78,7 @@ void jobs_run_ready(struct worker *worker)
 
     chain_remove(&worker->jobs.ready, &job->link);
     call.flags |= CALL_HOLDS_NODE;
+    laps_resume(worker);
     job->run(job, &call);
     worker_finish_batch(worker);
     worker_publish(worker);

@@ -25,6 +25,24 @@ void keyspace_init(struct keyspace *keyspace, struct shard_map map, size_t slot_
     create_tables(keyspace);
 }
 
+static void count_deadline(struct keyspace *keyspace, int64_t old_unix_ms, int64_t new_unix_ms)
+{
+    int64_t count =
+        counter_get(&keyspace->deadline_count) + (new_unix_ms != NO_DEADLINE) - (old_unix_ms != NO_DEADLINE);
+
+    if (old_unix_ms == new_unix_ms) return;
+    keyspace->deadline_sum += new_unix_ms == NO_DEADLINE ? 0 : new_unix_ms;
+    keyspace->deadline_sum -= old_unix_ms == NO_DEADLINE ? 0 : old_unix_ms;
+    counter_set(&keyspace->deadline_count, count);
+    if (count) counter_set(&keyspace->mean_deadline_unix_ms, (int64_t)(keyspace->deadline_sum / count));
+}
+
+static void count_parts(struct keyspace *keyspace, struct entry *entry, bool do_expire)
+{
+    counter_add(&keyspace->expiring_parts_count, do_expire - (int)entry_timer(entry)->counts_parts);
+    entry_timer(entry)->counts_parts = do_expire;
+}
+
 void keyspace_insert(struct keyspace *keyspace, int slot, struct entry *entry)
 {
     entry->mark = keyspace->mark;
@@ -37,7 +55,8 @@ void keyspace_remove(struct keyspace *keyspace, int slot, struct entry *entry)
     table_remove(keyspace_table(keyspace, slot), table_hash(entry_key(entry)), entry);
     counter_add(&keyspace->key_count, -1);
     if (!entry->has_timer) return;
-    counter_add(&keyspace->deadline_count, -(entry_deadline(entry) != NO_DEADLINE));
+    count_deadline(keyspace, entry_deadline(entry), NO_DEADLINE);
+    count_parts(keyspace, entry, false);
     timers_remove(&keyspace->timers, entry_timer(entry)->place);
     entry->has_timer = false;
 }
@@ -60,19 +79,19 @@ struct entry *keyspace_resize(struct keyspace *keyspace, int slot, struct entry 
     return reshape(keyspace, slot, entry, (struct entry_shape){(uint16_t)inline_size, has_word, entry->has_timer});
 }
 
-static int64_t next_due(const struct entry *entry, int64_t deadline_unix_ms)
+static int64_t parts_due(const struct entry *entry)
 {
     const struct value_class *class = value_class_of(entry->type);
-    int64_t of_parts = class->next_deadline ? class->next_deadline(entry_object(entry)) : NO_DEADLINE;
-    return MIN(deadline_unix_ms, of_parts);
+    return class->next_deadline ? class->next_deadline(entry_object(entry)) : NO_DEADLINE;
 }
 
 struct entry *keyspace_set_deadline(struct keyspace *keyspace, int slot, struct entry *entry, int64_t deadline_unix_ms)
 {
-    int64_t due_unix_ms = next_due(entry, deadline_unix_ms);
+    int64_t parts_due_unix_ms = parts_due(entry), due_unix_ms = MIN(parts_due_unix_ms, deadline_unix_ms);
     bool had_timer = entry->has_timer, needs_timer = due_unix_ms != NO_DEADLINE;
 
-    counter_add(&keyspace->deadline_count, (deadline_unix_ms != NO_DEADLINE) - (entry_deadline(entry) != NO_DEADLINE));
+    count_deadline(keyspace, entry_deadline(entry), deadline_unix_ms);
+    if (had_timer && !needs_timer) count_parts(keyspace, entry, false);
     if (had_timer && !needs_timer) timers_remove(&keyspace->timers, entry_timer(entry)->place);
     if (had_timer != needs_timer)
         entry = reshape(keyspace, slot, entry, (struct entry_shape){entry->inline_size, entry->has_word, needs_timer});
@@ -81,6 +100,7 @@ struct entry *keyspace_set_deadline(struct keyspace *keyspace, int slot, struct 
     struct entry_timer *timer = entry_timer(entry);
     bool only_puts_off = had_timer && due_unix_ms == deadline_unix_ms && deadline_unix_ms >= timer->deadline_unix_ms;
     timer->deadline_unix_ms = deadline_unix_ms;
+    count_parts(keyspace, entry, parts_due_unix_ms != NO_DEADLINE);
     if (!had_timer)
         timers_add(&keyspace->timers, entry, due_unix_ms);
     else if (!only_puts_off && due_unix_ms < timers_at(&keyspace->timers, timer->place)->due_unix_ms)
@@ -90,9 +110,10 @@ struct entry *keyspace_set_deadline(struct keyspace *keyspace, int slot, struct 
 
 struct entry *keyspace_rewind_timer(struct keyspace *keyspace, int slot, struct entry *entry)
 {
-    int64_t due_unix_ms = next_due(entry, entry_deadline(entry));
+    int64_t parts_due_unix_ms = parts_due(entry), due_unix_ms = MIN(parts_due_unix_ms, entry_deadline(entry));
 
     if (due_unix_ms == NO_DEADLINE) return keyspace_set_deadline(keyspace, slot, entry, NO_DEADLINE);
+    count_parts(keyspace, entry, parts_due_unix_ms != NO_DEADLINE);
     timers_move(&keyspace->timers, entry_timer(entry)->place, due_unix_ms);
     return entry;
 }
@@ -163,6 +184,8 @@ void keyspace_clear(struct keyspace *keyspace, bool at_once)
         free_contents(keyspace, at_once ? free_entry : discard_entry);
         counter_set(&keyspace->key_count, 0);
         counter_set(&keyspace->deadline_count, 0);
+        counter_set(&keyspace->expiring_parts_count, 0);
+        keyspace->deadline_sum = 0;
     }
 }
 
@@ -183,4 +206,7 @@ void keyspace_swap(struct keyspace *one, struct keyspace *other)
     if (other->source) other->source->keyspace = other;
     swap_counters(&one->key_count, &other->key_count);
     swap_counters(&one->deadline_count, &other->deadline_count);
+    swap_counters(&one->mean_deadline_unix_ms, &other->mean_deadline_unix_ms);
+    swap_counters(&one->expiring_parts_count, &other->expiring_parts_count);
+    SWAP(one->deadline_sum, other->deadline_sum);
 }

@@ -18,7 +18,9 @@ struct keyspace {
     bool mark;                     /* Of the entries that a snapshot has no need of; see capture.h. */
     struct capture_source *source; /* Set until the snapshot under way has all that it needs. */
     struct timers timers;
-    struct counter key_count, deadline_count;
+    __int128 deadline_sum;
+    struct counter key_count, deadline_count, mean_deadline_unix_ms;
+    struct counter expiring_parts_count; /* A value stays in it until its timer next falls due. */
 };
 
 /* `slot_count` is SLOT_COUNT, or 1 without clustering. */

@@ -3,6 +3,8 @@
 #include "net/clock.h"
 #include "net/memory.h"
 #include "net/thread.h"
+#include "server/admin/lap.h"
+#include "server/admin/spikes.h"
 #include "server/messaging/post.h"
 #include "server/node.h"
 #include "server/shard/batch.h"
@@ -106,6 +108,14 @@ void shard_release(struct shard *shard, struct worker *worker)
         worker_ask_visits(worker, 1ULL << shard->index);
 }
 
+static void end_chore(const struct call *call, enum spike_kind kind)
+{
+    int64_t start_ns = call->worker->stopwatch.mark_ns;
+
+    laps_resume(call->worker);
+    spike_note(call->node, kind, (call->worker->stopwatch.mark_ns - start_ns) / 1000);
+}
+
 static void run_chores(struct call *call)
 {
     const struct eviction *eviction = &call->shard->eviction;
@@ -114,7 +124,9 @@ static void run_chores(struct call *call)
     waiters_time_out(call);
     pacing_serve(call);
     if (call->shard->expiry_due_unix_ms <= call->now_unix_ms) expiry_run_slice(call);
+    end_chore(call, SPIKE_EXPIRY);
     if (eviction->due_unix_ms <= call->now_unix_ms || eviction->is_asked) eviction_run_slice(call);
+    end_chore(call, SPIKE_EVICTION);
     worker_finish_batch(call->worker);
 }
 
@@ -122,6 +134,7 @@ static void run_errand(const struct call *base, struct batch *batch)
 {
     struct call call = call_on_shard(base->shard, base->worker);
     batch->run(batch, &call);
+    laps_resume(base->worker);
 }
 
 /* NULL if there is none, or if eviction has to catch up first. The server's own work neither waits nor evicts. */
@@ -135,6 +148,7 @@ static struct batch *next_batch(const struct call *base, const struct batch *pre
         } else if (previous && previous->client) {
             eviction_run_slice(base);
         }
+        laps_resume(base->worker);
     }
     return batch_of(mail_list_pop(backlog));
 }
@@ -166,7 +180,8 @@ static struct batch *run_backlog(struct call *base)
 void shard_visit(struct shard *shard, struct worker *worker)
 {
     if (!claim(shard)) return;
-    shard->held_since_us = clock_steady_us();
+    laps_resume(worker);
+    shard->held_since_us = worker->stopwatch.mark_ns / 1000;
 
     struct call base = call_on_shard(shard, worker), chores = base;
     run_chores(&chores);

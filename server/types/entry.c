@@ -33,7 +33,8 @@ struct entry *entry_create(struct bytes key, enum value_type type, struct entry_
 struct entry *entry_reshape(struct entry *entry, struct entry_shape shape)
 {
     struct entry_shape old = entry_shape(entry);
-    struct entry_timer timer = old.has_timer ? *entry_timer(entry) : (struct entry_timer){NO_DEADLINE, 0};
+    struct entry_timer timer =
+        old.has_timer ? *entry_timer(entry) : (struct entry_timer){.deadline_unix_ms = NO_DEADLINE};
     size_t key_size = entry_key(entry).size, size = allocation_size(key_size, shape);
 
     if (size != allocation_size(key_size, old)) entry = mem_realloc(entry, size);

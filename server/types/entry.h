@@ -29,8 +29,9 @@ struct __attribute__((packed)) entry {
 };
 
 struct __attribute__((packed)) entry_timer {
-    int64_t deadline_unix_ms; /* NO_DEADLINE if only parts of the value expire. */
-    uint32_t place;           /* In the keyspace's deadline heap. */
+    int64_t deadline_unix_ms;  /* NO_DEADLINE if only parts of the value expire. */
+    uint32_t place : 31;       /* In the keyspace's deadline heap. */
+    uint32_t counts_parts : 1; /* It is in the keyspace's count of values whose parts expire. */
 };
 
 static inline struct bytes entry_key(const struct entry *entry)

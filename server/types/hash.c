@@ -140,7 +140,7 @@ static uint8_t *write_after_name(uint8_t *to, struct hash_field field)
 
     if (field.value.data) bytes_copy(value, field.value);
     if (field.deadline_unix_ms == NO_DEADLINE) return end;
-    *(struct entry_timer *)end = (struct entry_timer){field.deadline_unix_ms, 0};
+    *(struct entry_timer *)end = (struct entry_timer){.deadline_unix_ms = field.deadline_unix_ms};
     return end + sizeof(struct entry_timer);
 }
 

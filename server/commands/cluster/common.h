@@ -9,6 +9,7 @@
 enum { READING_FLAGS = CMD_LOADING | CMD_STALE, CHANGING_FLAGS = CMD_ADMIN | CMD_STALE };
 
 bool check_enabled(struct call *call);
+bool arg_slot(struct call *call, int index, int64_t *slot);
 
 /* The member whose id is argument `index`. `error` is a format for that argument, with "%.*s". */
 struct member *arg_member(struct call *call, struct agent *agent, int index, const char *error);

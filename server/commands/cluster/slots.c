@@ -4,7 +4,7 @@
 #include "server/shard/gate.h"
 #include "server/shard/shard.h"
 
-static bool arg_slot(struct call *call, int index, int64_t *slot)
+bool arg_slot(struct call *call, int index, int64_t *slot)
 {
     return arg_i64_between(call, index, 0, SLOT_COUNT - 1, "ERR Invalid or out of range slot", slot);
 }

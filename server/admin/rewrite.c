@@ -1,0 +1,232 @@
+#include "server/admin/rewrite.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "net/words.h"
+#include "server/admin/startup.h"
+#include "server/persist/files.h"
+
+#define HEADING "# Written by CONFIG REWRITE"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct line {
+    struct bytes text; /* With its ending. */
+    struct bytes *words;
+    int count;
+    const struct setting *setting;
+    bool is_include;
+};
+
+struct rewrite {
+    const struct settings *wanted;
+    struct settings filed; /* What the files give. */
+    bool was_given[SETTINGS_MAX], was_written[SETTINGS_MAX];
+    const char *last_include; /* In the main file's text. */
+    struct arena arena;
+    struct buffer text;
+};
+
+static size_t index_of(const struct setting *setting) { return (size_t)(setting - setting_table); }
+
+static bool read_whole(struct rewrite *rewrite, const char *path, struct bytes *content)
+{
+    struct bytes mapped;
+
+    if (!file_map(path, &mapped)) return false;
+    *content = arena_copy(&rewrite->arena, mapped);
+    file_unmap(mapped);
+    return true;
+}
+
+static struct bytes take_mark(struct bytes *rest)
+{
+    struct bytes mark = bytes_start_with(*rest, BYTES(BYTE_ORDER_MARK)) ? BYTES(BYTE_ORDER_MARK) : BYTES("");
+
+    *rest = bytes_slice(*rest, mark.size, rest->size);
+    return mark;
+}
+
+static struct line take_line(struct rewrite *rewrite, struct bytes *rest)
+{
+    size_t end = 0;
+
+    while (end < rest->size && rest->data[end] != '\r' && rest->data[end] != '\n') end++;
+    end += bytes_start_with(bytes_slice(*rest, end, rest->size), BYTES("\r\n")) ? 2 : end < rest->size;
+
+    struct line line = {.text = bytes_slice(*rest, 0, end)};
+    *rest = bytes_slice(*rest, end, rest->size);
+    if (split_words(line.text, &rewrite->arena, &line.words, &line.count) && line.count > 1) {
+        line.setting = setting_named(line.words[0]);
+        line.is_include = bytes_is(line.words[0], "include");
+    }
+    return line;
+}
+
+/* Unlike a real change, this must have no effect on the server. */
+static void file_value(struct rewrite *rewrite, const struct setting *setting, struct bytes value)
+{
+    struct setting inert = *setting;
+    struct buffer problem = {0};
+
+    inert.changed = NULL;
+    if (setting_check(&inert, value, &problem)) setting_store(&inert, &rewrite->filed, value);
+    buffer_free(&problem);
+}
+
+static void file_line(struct rewrite *rewrite, const struct line *line)
+{
+    struct buffer value = {0};
+
+    if (line->setting->adds_up && rewrite->was_given[index_of(line->setting)] && line->words[1].size)
+        setting_format(line->setting, &rewrite->filed, &value);
+    for (int i = 1; i < line->count; i++) {
+        if (value.size) buffer_append_char(&value, ' ');
+        buffer_append(&value, line->words[i]);
+    }
+    file_value(rewrite, line->setting, buffer_bytes(&value));
+    rewrite->was_given[index_of(line->setting)] = true;
+    buffer_free(&value);
+}
+
+static bool survey(struct rewrite *rewrite, struct bytes rest, int depth)
+{
+    if (depth > INCLUDE_DEPTH_MAX) {
+        errno = ELOOP;
+        return false;
+    }
+    for (take_mark(&rest); rest.size;) {
+        struct line line = take_line(rewrite, &rest);
+
+        if (line.setting) file_line(rewrite, &line);
+        if (!line.is_include) continue;
+
+        struct bytes name = line.words[1], included;
+        const char *base = bytes_start_with(name, BYTES("/")) ? "" : startup_places.directory;
+        if (!read_whole(rewrite, path_of("%s/%.*s", base, (int)name.size, name.data).text, &included) ||
+            !survey(rewrite, included, depth + 1))
+            return false;
+        rewrite->last_include = line.text.data;
+    }
+    return true;
+}
+
+static bool differs(const struct rewrite *rewrite, const struct setting *setting)
+{
+    struct buffer wanted = {0}, filed = {0};
+
+    setting_format(setting, rewrite->wanted, &wanted);
+    setting_format(setting, &rewrite->filed, &filed);
+    bool is_same = bytes_equal(buffer_bytes(&wanted), buffer_bytes(&filed));
+    buffer_free(&wanted);
+    buffer_free(&filed);
+    return !is_same;
+}
+
+static bool needs_quotes(const struct setting *setting, struct bytes value)
+{
+    for (size_t i = 0; i < value.size; i++) {
+        bool parts_words = value.data[i] == ' ' && setting->kind == SETTING_WORDS;
+        if (!parts_words && (!isgraph((unsigned char)value.data[i]) || strchr("\"'\\", value.data[i]))) return true;
+    }
+    return !value.size;
+}
+
+static void write_setting(struct rewrite *rewrite, const struct setting *setting, const char *ending)
+{
+    struct buffer value = {0};
+
+    setting_format(setting, rewrite->wanted, &value);
+    if (setting->adds_up && rewrite->last_include && value.size)
+        buffer_printf(&rewrite->text, "%s \"\"%s", setting->name, ending);
+    buffer_printf(&rewrite->text, "%s ", setting->name);
+    if (needs_quotes(setting, buffer_bytes(&value)))
+        quote_word(buffer_bytes(&value), &rewrite->text);
+    else
+        buffer_append(&rewrite->text, buffer_bytes(&value));
+    buffer_append(&rewrite->text, bytes_of(ending));
+    rewrite->was_written[index_of(setting)] = true;
+    buffer_free(&value);
+}
+
+/* A new value takes the place of the setting's first line that no included file can override, or else goes last. */
+static void compose(struct rewrite *rewrite, struct bytes rest)
+{
+    const char *ending = memmem(rest.data, rest.size, "\r\n", 2) ? "\r\n" : "\n";
+    bool has_heading = memmem(rest.data, rest.size, HEADING, strlen(HEADING));
+    struct buffer *text = &rewrite->text;
+
+    buffer_append(text, take_mark(&rest));
+    while (rest.size) {
+        struct line line = take_line(rewrite, &rest);
+        bool is_final = !rewrite->last_include || line.text.data > rewrite->last_include;
+
+        if (!line.setting || !differs(rewrite, line.setting))
+            buffer_append(text, line.text);
+        else if (is_final && !rewrite->was_written[index_of(line.setting)])
+            write_setting(rewrite, line.setting, ending);
+    }
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        if (rewrite->was_written[index_of(setting)] || !differs(rewrite, setting)) continue;
+        if (text->size && text->data[text->size - 1] != '\n') buffer_append(text, bytes_of(ending));
+        if (!has_heading) buffer_printf(text, HEADING "%s", ending);
+        has_heading = true;
+        write_setting(rewrite, setting, ending);
+    }
+}
+
+/* Only root may give a file away; but with another group, the same permissions would let other people read it. */
+static bool copy_permissions(int fd, const struct stat *old)
+{
+    return (!fchown(fd, old->st_uid, old->st_gid) || !fchown(fd, (uid_t)-1, old->st_gid)) &&
+           !fchmod(fd, old->st_mode & ALLPERMS);
+}
+
+static bool replace(const char *path, struct bytes content)
+{
+    struct path temporary = path_of("%s.XXXXXX", path);
+    struct stat old;
+
+    if (stat(path, &old)) return false;
+    int fd = mkostemp(temporary.text, O_CLOEXEC);
+    if (fd < 0) return false;
+
+    bool is_done =
+        file_write(fd, &content) && copy_permissions(fd, &old) && !fsync(fd) && !rename(temporary.text, path);
+    int error = errno;
+    close(fd);
+    if (!is_done) unlink(temporary.text);
+    errno = error;
+    return is_done && directory_sync(path_of("%.*s/", (int)(strrchr(path, '/') - path), path).text);
+}
+
+bool settings_rewrite(const struct settings *settings)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct rewrite rewrite; /* `filed` keeps its texts' memory for the next time. */
+    struct bytes content;
+
+    pthread_mutex_lock(&lock);
+    rewrite = (struct rewrite){.wanted = settings, .filed = rewrite.filed};
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        file_value(&rewrite, setting, bytes_of(setting->initial));
+
+    bool is_done = read_whole(&rewrite, startup_places.config_file, &content) && survey(&rewrite, content, 1);
+    if (is_done) {
+        startup_settle_defaults(&rewrite.filed);
+        compose(&rewrite, content);
+        is_done = replace(startup_places.config_file, buffer_bytes(&rewrite.text));
+    }
+    int error = errno;
+    arena_free(&rewrite.arena);
+    buffer_free(&rewrite.text);
+    pthread_mutex_unlock(&lock);
+    errno = error;
+    return is_done;
+}
