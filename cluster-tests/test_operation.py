@@ -51,7 +51,7 @@ def test_the_prometheus_exporter_scrapes_without_error(start_slotd, cleanup):
     server = start_slotd({"slowlog-log-slower-than": 0})
     with server.connect() as connection:
         connection.require("SET", "k", "v", "EX", "100000")
-        connection.ask("EVAL", "return redis.error_reply('A:1\\r\\nconnected_slaves:9')", "0")
+        connection.ask("EVAL", "return redis.error_reply('A b\\r\\nconnected_slaves:9')", "0")
 
     port = cleanup.enter_context(claimed_port())
     exporter = cleanup.enter_context(subprocess.Popen(
@@ -77,7 +77,7 @@ def start_from(cleanup):
 
 
 def setting(connection, name):
-    return text_of(connection.require("CONFIG", "GET", name)[1])
+    return text_of(connection.require("CONFIG", "GET", name).items[1])
 
 
 def test_config_rewrite_changes_only_what_differs(start_from, tmp_path):

@@ -6,6 +6,10 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Debian's, because it is the one that sees Debian's redis-py and pytest.
 python=/usr/bin/python3
 
+# Installing this package would start a service, so it is only unpacked.
+exporter=prometheus-redis-exporter
+PATH+=:$root/build/unpacked/usr/bin
+
 # Prints the Debian packages for a purpose. "package:program" is needed only if that program is not on PATH.
 packages_for() {
     case $1 in
@@ -14,7 +18,7 @@ packages_for() {
             liblua5.4-dev lua-cjson-dev lua-bitop-dev liblzf-dev libisal-dev libpcre2-dev libsystemd-dev ;;
     test)
         echo libcriterion-dev redis-tools:redis-cli python3-redis python3-pytest python3-pytest-xdist nodejs:node \
-            npm:npm dpkg-dev file ;;
+            npm:npm dpkg-dev file "$exporter:$exporter" ;;
     client) echo redis-tools:redis-cli ;;
     python) echo python3 ;;
     lint) echo git clang-format clang-tidy flake8 mypy shellcheck ;;
@@ -27,6 +31,11 @@ is_installed() {
     *) [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed ]] ;;
     esac
 }
+
+unpack_package() (
+    mkdir -p "$root/build/unpacked" && cd "$root/build/unpacked" || exit
+    apt-get download -qq "$1" >&2 && dpkg-deb --extract "$1"_*.deb . && rm "$1"_*.deb
+)
 
 # install_packages PURPOSE...
 install_packages() {
@@ -46,6 +55,11 @@ install_packages() {
     echo "Installing missing packages: ${missing[*]}" >&2
     ((EUID == 0)) || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq
+    for package in "${!missing[@]}"; do
+        [[ ${missing[package]} == "$exporter" ]] || continue
+        unpack_package "$exporter"
+        unset 'missing[package]'
+    done
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
 }
 

@@ -65,32 +65,34 @@ static const struct {
     const char *tip, *commands;
 } tip_holders[] = {
     {"nondeterministic_output",
-     "cluster|bumpepoch cluster|count-failure-reports cluster|links "
-     "client|info client|list cluster|getkeysinslot cluster|info cluster|myshardid cluster|nodes cluster|replicas "
-     "cluster|shards cluster|slaves cluster|slots dump function|stats hpttl hrandfield hscan httl info lastsave "
-     "memory|doctor memory|malloc-stats memory|stats object|encoding object|freq object|idletime object|refcount pttl "
-     "randomkey scan spop srandmember sscan time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember "
-     "zscan"},
-    {"nondeterministic_output_order",
-     "command command|docs command|info command|list function|list hgetall hkeys hvals keys module|list sdiff sinter "
-     "smembers sunion"},
-    {"request_policy:all_nodes", "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat "
-                                 "config|rewrite config|set script|flush script|load"},
+     "client|info client|list cluster|bumpepoch cluster|count-failure-reports cluster|getkeysinslot cluster|info "
+     "cluster|links cluster|myshardid cluster|nodes cluster|replicas cluster|shards cluster|slaves cluster|slot-stats "
+     "cluster|slots dump function|stats hpttl hrandfield hscan httl info lastsave latency|doctor latency|graph "
+     "latency|histogram latency|history latency|latest memory|doctor memory|malloc-stats memory|stats object|encoding "
+     "object|freq object|idletime object|refcount pttl randomkey scan slowlog|get slowlog|len spop srandmember sscan "
+     "time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember zscan"},
+    {"nondeterministic_output_order", "command command|docs command|info command|list function|list hgetall hkeys "
+                                      "hvals keys module|list sdiff sinter smembers sunion"},
+    {"request_policy:all_nodes",
+     "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat config|rewrite config|set "
+     "latency|doctor latency|graph latency|histogram latency|history latency|latest latency|reset script|flush "
+     "script|load slowlog|get slowlog|len slowlog|reset"},
     {"request_policy:all_shards",
-     "dbsize flushall flushdb function|delete function|flush function|kill function|load function|restore "
-     "function|stats info keys memory|doctor memory|malloc-stats memory|purge memory|stats ping randomkey "
-     "script|exists script|kill wait waitaof"},
+     "cluster|slot-stats dbsize flushall flushdb function|delete function|flush function|kill function|load "
+     "function|restore function|stats info keys memory|doctor memory|malloc-stats memory|purge memory|stats ping "
+     "randomkey script|exists script|kill wait waitaof"},
     {"request_policy:multi_shard", "del exists mget mset msetex touch unlink"},
     {"request_policy:special", "scan"},
     {"response_policy:agg_logical_and", "script|exists"},
     {"response_policy:agg_min", "wait waitaof"},
-    {"response_policy:agg_sum", "dbsize del exists touch unlink"},
+    {"response_policy:agg_sum", "dbsize del exists latency|reset slowlog|len touch unlink"},
     {"response_policy:all_succeeded",
      "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat config|rewrite config|set "
-     "flushall flushdb function|delete "
-     "function|flush function|load function|restore memory|purge mset msetex ping script|flush script|load"},
+     "flushall flushdb function|delete function|flush function|load function|restore memory|purge mset msetex ping "
+     "script|flush script|load slowlog|reset"},
     {"response_policy:one_succeeded", "function|kill script|kill"},
-    {"response_policy:special", "function|stats info memory|doctor memory|malloc-stats memory|stats randomkey scan"},
+    {"response_policy:special", "function|stats info latency|doctor latency|graph latency|histogram latency|history "
+                                "latency|latest memory|doctor memory|malloc-stats memory|stats randomkey scan"},
 };
 
 static bool is_listed(const char *list, const char *word)
