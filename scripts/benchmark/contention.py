@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import cast
 
 import redis
 
@@ -37,16 +38,18 @@ BANKS = {
 }
 
 
-def attempt(client: redis.Redis, bank: Bank, payer: str, payee: str, amount: int) -> str:
+def attempt(client: "redis.Redis[bytes]", bank: Bank, payer: str, payee: str, amount: int) -> str:
     with client.pipeline() as transaction:
         transaction.watch(payer)
-        if int(transaction.get(payer)) < amount:  # type: ignore[arg-type]
+        if int(cast(bytes, transaction.get(payer))) < amount:
             return "declined"
         if bank.think_seconds:
             time.sleep(bank.think_seconds)
         transaction.multi()
+        transaction.decrby(payer, amount)
+        transaction.incrby(payee, amount)
         try:
-            balance, _ = transaction.decrby(payer, amount).incrby(payee, amount).execute()
+            balance, _ = transaction.execute()
         except redis.WatchError:
             return "retried"
     if balance < 0:
@@ -57,7 +60,7 @@ def attempt(client: redis.Redis, bank: Bank, payer: str, payee: str, amount: int
 def trade(subject: Subject, bank: Bank, seconds: float) -> Trade:
     accounts = [f"{{bank}}:{number}" for number in range(bank.accounts)]
 
-    def connect() -> redis.Redis:
+    def connect() -> "redis.Redis[bytes]":
         return redis.Redis("127.0.0.1", subject.server.port)
 
     def tell(seed: int) -> Counter[str]:
