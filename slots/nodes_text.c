@@ -188,8 +188,8 @@ static bool read_member(struct topology *topology, struct member *member, struct
     if (member->primary ? member->primary == member || !member_is_replica(member) : !bytes_is(primary, "-"))
         return false;
 
-    uint64_t time, epoch;
-    if (!take_number(&rest, ' ', UINT64_MAX, &time) || !take_number(&rest, ' ', UINT64_MAX, &time) ||
+    uint64_t ping_ms, pong_ms, epoch;
+    if (!take_number(&rest, ' ', UINT64_MAX, &ping_ms) || !take_number(&rest, ' ', UINT64_MAX, &pong_ms) ||
         !take_number(&rest, ' ', UINT64_MAX, &epoch) || !take_until(&rest, ' ').size)
         return false;
     /* A replica's line has its primary's epoch. For this node that will do, being no lower than any it has had. */

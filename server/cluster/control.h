@@ -55,4 +55,4 @@ void control_save(struct control *control);
 /* Returns false with errno set. */
 bool control_write_file(struct control *control);
 
-void *control_run(void *control);
+void *control_run(void *argument);

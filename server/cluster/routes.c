@@ -6,7 +6,7 @@
 
 const char *member_endpoint(const struct member *member, const char *ip, const struct settings *settings)
 {
-    switch (settings->cluster_endpoint_type) {
+    switch ((enum endpoint_type)settings->cluster_endpoint_type) {
     case ENDPOINT_HOSTNAME: return member->hostname[0] ? member->hostname : "?";
     case ENDPOINT_UNKNOWN: return "";
     default: return ip;

@@ -104,7 +104,7 @@ void process_tick(struct world *world, struct process *process);
 /* network.c */
 int64_t network_blocked_until_ms(const struct world *world, const struct process *one, const struct process *other);
 void network_act(struct world *world, struct process *process, const struct action *action);
-void network_deliver(struct world *world, void *end);
+void network_deliver(struct world *world, void *subject);
 void network_disconnect(struct world *world, struct process *process);
 void network_free(struct world *world);
 
