@@ -28,7 +28,9 @@ enum addition {
     ADDITION_ROLL, /* See agent/ledger.c for these three. */
     ADDITION_RECEIPT,
     ADDITION_BALLOT,
-    ADDITION_REFUSAL, /* The answer to a meeting that would cost data. */
+    ADDITION_REFUSAL,  /* The answer to a meeting that would cost data. */
+    ADDITION_TRANSFER, /* See transfer.h. */
+    ADDITION_LIBRARIES,
 };
 
 enum packet_mark { MARK_PAUSED = 1, MARK_FORCED = 2, MARK_TAKES_EXTENSIONS = 4 };

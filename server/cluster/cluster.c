@@ -10,7 +10,9 @@
 #include "net/random.h"
 #include "net/thread.h"
 #include "server/cluster/control.h"
+#include "server/migration/mover.h"
 #include "server/persist/files.h"
+#include "server/persist/notes.h"
 #include "slots/nodes_text.h"
 
 void cluster_init(struct cluster *cluster)
@@ -124,6 +126,8 @@ void cluster_open(struct node *node)
     struct node_id id_if_new;
 
     node->cluster.control = control;
+    node->cluster.mover = mover_create(node);
+    node->cluster.notes = notes_create();
     control->node = node;
     control->clock_offset_ms = clock_unix_ms() - clock_steady_us() / 1000;
     pthread_mutex_init(&control->lock, NULL);

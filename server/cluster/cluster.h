@@ -16,9 +16,17 @@ struct cluster {
     _Atomic uint64_t served[SLOT_WORDS];
     _Atomic bool has_peers;
 
+    /* See migration/transit.h. Both sets change with every shard in hand, and the second under `routes_lock`. */
+    bool hides_keys;
+    struct slot_set
+        hidden; /* Their keys are on the way in or out. They are not listed, and neither expire nor are evicted. */
+    struct slot_set fenced; /* Owned, but perhaps taken over by now. */
+
     struct routes *routes;
     pthread_mutex_t routes_lock; /* For a reader that holds no shard. */
-    struct control *control;     /* NULL without clustering. */
+    struct control *control;     /* These three are NULL without clustering. */
+    struct mover *mover;
+    struct notes *notes;
 };
 
 /* Serves every slot, until cluster_open says otherwise. */
@@ -37,4 +45,15 @@ void cluster_follow_settings(struct call *call);
 static inline bool cluster_serves(const struct cluster *cluster, int slot)
 {
     return atomic_load_explicit(&cluster->served[(unsigned)slot / 64], memory_order_relaxed) >> (unsigned)slot % 64 & 1;
+}
+
+/* For whoever holds a shard. */
+static inline bool cluster_hides(const struct cluster *cluster, int slot)
+{
+    return UNLIKELY(cluster->hides_keys) && slot_set_has(&cluster->hidden, slot);
+}
+
+static inline bool cluster_hides_key(const struct cluster *cluster, struct bytes key)
+{
+    return UNLIKELY(cluster->hides_keys) && slot_set_has(&cluster->hidden, key_slot(key));
 }

@@ -4,6 +4,7 @@
 
 #include "net/clock.h"
 #include "net/memory.h"
+#include "server/migration/mover.h"
 #include "server/persist/files.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
@@ -148,6 +149,9 @@ static void take_delivery(struct control *control, const struct packet *packet)
     if (!sender || !member_is_peer(sender)) return;
     if (packet->header.type == PACKET_PUBLISH || packet->header.type == PACKET_PUBLISH_SHARD)
         broadcast_receive(control->node, packet);
+    if (packet->addition == ADDITION_TRANSFER)
+        mover_deliver(control->node->cluster.mover, &sender->id, packet->payload);
+    if (packet->addition == ADDITION_LIBRARIES) libraries_receive(control, sender, packet->payload);
 }
 
 static void handle_event(struct bus *bus, const struct event *event, struct bytes bytes)
@@ -193,6 +197,7 @@ static int64_t take_turn(struct control *control)
     take_readings(control);
     bus_receive(&control->bus);
     if (has_news || control_now_ms(control) >= agent_due_ms(agent)) tick(control);
+    libraries_advertise(control);
     broadcasts_pass_on(&control->broadcasts, agent);
     carry_out_agenda(control);
 

@@ -7,6 +7,7 @@
 
 #include "server/cluster/broadcast.h"
 #include "server/cluster/bus.h"
+#include "server/cluster/libraries.h"
 #include "server/cluster/reroute.h"
 #include "server/cluster/roles.h"
 #include "server/cluster/sweep.h"
@@ -27,6 +28,7 @@ struct control {
 
     struct roles roles;
     struct broadcasts broadcasts;
+    struct library_gossip library_gossip;
     struct rerouting rerouting;
     struct sweep sweeps[];
 };

@@ -40,7 +40,8 @@ static const char *judge(const struct node *node, const struct demand *demand)
     const struct routes *routes = node->cluster.routes;
     enum slot_state state = routes->states[demand->slot];
 
-    if (state == SLOT_UNASSIGNED) return "CLUSTERDOWN Hash slot not served";
+    if (state == SLOT_UNASSIGNED || slot_set_has(&node->cluster.fenced, demand->slot))
+        return "CLUSTERDOWN Hash slot not served";
 
     const char *outage = routes->is_up ? NULL : judge_outage(node, demand);
     if (outage) return outage;

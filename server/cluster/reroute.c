@@ -5,6 +5,8 @@
 #include "server/cluster/redirect.h"
 #include "server/cluster/routes.h"
 #include "server/messaging/pubsub.h"
+#include "server/migration/transit.h"
+#include "server/scripts/editions.h"
 #include "server/shard/execute.h"
 #include "server/shard/shard.h"
 #include "server/shard/watch.h"
@@ -24,6 +26,7 @@ static struct routes *install_routes(struct node *node)
     pthread_mutex_unlock(&cluster->routes_lock);
     for (int i = 0; i < SLOT_WORDS; i++)
         atomic_store_explicit(&cluster->served[i], served.words[i], memory_order_relaxed);
+    transit_review(node);
     return old;
 }
 
@@ -82,6 +85,7 @@ static void drop_foreign_keys(const struct call *call, const struct routes *rout
 
     sweep_follow_routes(call, is_replica);
     if (is_replica) control->rerouting.has_swept = false;
+    if (is_replica) transit_spoil(call->node, "the node has become a replica");
     if (is_replica || !node_has_own_data(call->node)) return;
     if (control->rerouting.must_flush && slot_set_is_empty(&routes->owned)) flush_all(call);
     control->rerouting.must_flush = false;
@@ -91,8 +95,17 @@ static void drop_foreign_keys(const struct call *call, const struct routes *rout
     control->rerouting.has_swept |= routes->is_up;
     FOR_EACH_SLOT(slot, lost)
         if (routes->states[slot] != SLOT_ELSEWHERE) slot_set_remove(lost, slot);
+    slot_set_subtract(lost, &control->agent.kept);
     sweep_begin(call, lost);
     *lost = no_slots;
+}
+
+static void leave_libraries(const struct call *call)
+{
+    struct call own = call_child(call, (struct request){0});
+
+    editions_forget(&own);
+    if (!(call->flags & CALL_IN_TRANSACTION)) effects_end_unit(&call->worker->effects);
 }
 
 void reroute_now(const struct call *call)
@@ -106,6 +119,7 @@ void reroute_now(const struct call *call)
     turn_away_clients(call, old, call->node->cluster.routes);
     roles_apply_with_routes(control);
     drop_foreign_keys(call, call->node->cluster.routes);
+    if (control->agent.topology.count == 1 && node_has_own_data(call->node)) leave_libraries(call);
     mem_free(old);
 }
 

@@ -15,6 +15,7 @@
 #include "server/front/pause.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
+#include "server/migration/socket_cache.h"
 #include "server/node.h"
 #include "server/persist/capture.h"
 #include "server/persist/status.h"
@@ -170,6 +171,7 @@ static void report_messaging(struct report *report)
     struct pubsub_counts pubsub = pubsub_counts(report->call->node);
     struct tracking_counts tracking = tracking_counts(report->call->node);
 
+    report_number(report, "migrate_cached_sockets", socket_cache_count());
     report_number(report, "pubsub_channels", pubsub.topics[CHANNEL]);
     report_number(report, "pubsub_patterns", pubsub.topics[PATTERN]);
     report_number(report, "pubsubshard_channels", pubsub.topics[SHARD_CHANNEL]);

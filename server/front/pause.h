@@ -12,7 +12,7 @@ struct command;
 struct connection;
 
 /* Each purpose has a pause of its own, which the others neither end nor shorten. */
-enum pause_purpose { PAUSE_BY_CLIENT, PAUSE_FOR_FAILOVER, PAUSE_FOR_PROMOTION, PAUSE_PURPOSES };
+enum pause_purpose { PAUSE_BY_CLIENT, PAUSE_FOR_FAILOVER, PAUSE_FOR_PROMOTION, PAUSE_FOR_MIGRATION, PAUSE_PURPOSES };
 
 struct pause_terms {
     int64_t until_us; /* On the steady clock. */

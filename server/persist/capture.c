@@ -40,7 +40,8 @@ static bool begin_record(const struct capture_source *source, struct entry *entr
 {
     struct capture *capture = source->capture;
 
-    if (!capture->is_discarding) {
+    if (!capture->is_discarding &&
+        (!capture->only_slots || slot_set_has(capture->only_slots, key_slot(entry_key(entry))))) {
         if (capture->database_index != source->database_index)
             rdb_write_database(&capture->records, capture->database_index = source->database_index);
         if (!rdb_write_record(&capture->writer, entry, &capture->records, budget)) return false;

@@ -10,6 +10,7 @@
 
 #include "server/persist/rdb_write.h"
 #include "server/shard/keyspace.h"
+#include "slots/slot_set.h"
 
 struct shard;
 
@@ -23,7 +24,8 @@ struct capture_source {
 struct capture {
     struct capture_source *sources;
     int source_count;
-    bool is_discarding; /* The snapshot has failed, but the marks must still be set. */
+    const struct slot_set *only_slots; /* If set, the keys of other slots only have their marks set. */
+    bool is_discarding;                /* The snapshot has failed, but the marks must still be set. */
 
     /* The walk. */
     int source;

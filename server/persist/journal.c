@@ -123,6 +123,7 @@ static int write_out(const struct journal *journal, struct journal_round *round)
     if (error) return error;
     if (journal->is_tapped && round->commands.size)
         round->end_offset = replication_take_writes(journal->node->replication, buffer_bytes(&round->commands));
+    if (UNLIKELY(journal->listener)) journal->listener(journal->listener_context, buffer_bytes(&round->commands));
     mail_post_all(&round->mail.after_write);
     return 0;
 }
@@ -262,6 +263,11 @@ void journal_await_retired(struct journal *journal)
     pthread_mutex_unlock(&journal->lock);
 }
 
+static void review_readers(const struct journal *journal)
+{
+    journal->node->records_effects = journal->fd != NO_FILE || journal->is_tapped || journal->listener;
+}
+
 bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position)
 {
     pthread_mutex_lock(&journal->lock);
@@ -270,7 +276,7 @@ bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *posi
     if (may_switch) {
         journal->retired_fd = journal->fd;
         journal->fd = fd;
-        journal->node->records_effects = fd != NO_FILE || journal->is_tapped;
+        review_readers(journal);
         write_through(journal, INT64_MAX); /* Without a file, what could not be written is let go. */
         if (fd == NO_FILE) journal->synced = journal->written;
         clear_faults(journal, fd == NO_FILE ? UINT_MAX : JOURNAL_WRITE_FAILED | JOURNAL_ISOLATED);
@@ -287,7 +293,7 @@ static void set_tap(struct journal *journal, bool is_tapped, int64_t offset)
 {
     if (journal->is_tapped != is_tapped) journal->streamed = offset;
     journal->is_tapped = is_tapped;
-    journal->node->records_effects = journal->fd != NO_FILE || is_tapped;
+    review_readers(journal);
     journal_commit(journal);
 }
 
@@ -299,6 +305,17 @@ bool journal_tap(struct journal *journal, int64_t offset)
         journal->database = -1;
         set_tap(journal, true, offset);
     }
+    pthread_mutex_unlock(&journal->lock);
+    return is_written;
+}
+
+bool journal_listen(struct journal *journal, void (*listener)(void *context, struct bytes commands), void *context)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool is_written = write_through(journal, INT64_MAX);
+    journal->listener = is_written ? listener : NULL;
+    journal->listener_context = context;
+    review_readers(journal);
     pthread_mutex_unlock(&journal->lock);
     return is_written;
 }

@@ -44,9 +44,11 @@ struct journal {
     struct node *node;
     _Atomic unsigned faults;
     _Atomic int error;
-    _Atomic bool holds_writes;                 /* Whether committing takes more than writing. */
-    _Atomic int fd;                            /* Changes with every shard in hand. */
-    bool is_tapped;                            /* Likewise. Whether replication gets what is written. */
+    _Atomic bool holds_writes;                              /* Whether committing takes more than writing. */
+    _Atomic int fd;                                         /* Changes with every shard in hand. */
+    bool is_tapped;                                         /* Likewise. Whether replication gets what is written. */
+    void (*listener)(void *context, struct bytes commands); /* Likewise. */
+    void *listener_context;
     uint64_t unwritten_slots[SLOT_COUNT / 64]; /* While isolated. */
 
     _Alignas(CACHE_LINE) _Atomic bool has_backlog;
@@ -90,6 +92,9 @@ void journal_isolate(struct journal *journal);
  * gives the database that is selected, and closes the clients whose replies still wait for replicas. */
 bool journal_tap(struct journal *journal, int64_t offset);
 bool journal_untap(struct journal *journal, int *database);
+
+/* The same for a listener, which whoever writes calls with whole units. NULL ends that, whatever is returned. */
+bool journal_listen(struct journal *journal, void (*listener)(void *context, struct bytes commands), void *context);
 
 /* Takes an offset, a negative one to hold all writes, or NO_REPLICA_AWAITED. */
 void journal_note_replicated(struct journal *journal, int64_t offset);

@@ -8,8 +8,10 @@
 #include "net/memory.h"
 #include "net/number.h"
 #include "server/node.h"
+#include "server/persist/notes.h"
 #include "server/persist/rdb_words.h"
 #include "server/scripts/functions.h"
+#include "server/shard/effects.h"
 #include "server/shard/errand.h"
 #include "server/shard/execute.h"
 #include "server/shard/gate.h"
@@ -24,7 +26,7 @@ enum {
 };
 
 struct record {
-    size_t offset; /* Of its type. */
+    size_t offset, end; /* It begins with its type. */
     uint64_t hash;
     struct rdb_key_facts facts;
     int database, slot;
@@ -35,19 +37,21 @@ struct parcel {
     struct errand errand;
     struct load *load;
     size_t count, size;
+    struct rdb_value last_value; /* Unless it is a string, this has been decoded already. */
     struct record records[PARCEL_RECORDS];
 };
 
 /* For whoever holds one shard. */
 struct decoder {
     _Alignas(CACHE_LINE) struct rdb_reader reader;
-    struct buffer key;
+    struct buffer key, payload;
     int64_t key_count;
 };
 
 struct load {
     struct node *node;
     struct bytes file;
+    const _Atomic bool *is_called_off; /* Set for an import. */
     _Atomic bool has_failed;
     pthread_mutex_t lock; /* Guards the problem that lies earliest in the file. */
     size_t problem_offset;
@@ -61,8 +65,8 @@ struct load {
     struct parcel *parcels[THREADS_MAX];
     unsigned version;
     uint64_t database;
-    struct rdb_key_facts facts; /* Of the next key. */
-    struct buffer functions;
+    struct rdb_key_facts facts;     /* Of the next key. */
+    struct buffer functions, notes; /* As they are in the file. */
     size_t functions_offset, summed_size;
     uint64_t checksum;
 };
@@ -104,8 +108,26 @@ PRINTF_LIKE(4) static bool fail(struct load *load, size_t offset, const struct b
 
 /* On the shards */
 
-static bool load_record(struct load *load, struct decoder *decoder, struct call *call, const struct record *record)
+static void state_restore(const struct load *load, struct buffer *payload, struct call *call,
+                          const struct record *record, struct bytes key, struct bytes value)
 {
+    int64_t deadline_unix_ms = record->facts.deadline_unix_ms;
+
+    payload->size = 0;
+    buffer_append_char(payload, load->file.data[record->offset]);
+    buffer_append(payload, value);
+    rdb_seal_payload_as(payload, (uint8_t)payload->data[0] == RDB_HASH_DEADLINES ? RDB_VERSION_FIELD_DEADLINES
+                                                                                 : RDB_VERSION_WRITTEN);
+    EFFECT(call, BYTES("RESTORE"), key, I64_BYTES(deadline_unix_ms == NO_DEADLINE ? 0 : deadline_unix_ms),
+           buffer_bytes(payload), BYTES("REPLACE"), BYTES("ABSTTL"));
+    call_made_progress(call);
+    call_finish_unit(call);
+}
+
+/* `decoded` may be NULL. */
+static bool load_record(struct load *load, struct call *call, const struct record *record, struct rdb_value *decoded)
+{
+    struct decoder *decoder = &load->decoders[call->shard->index];
     struct rdb_reader *reader = &decoder->reader;
     struct bytes key;
 
@@ -116,10 +138,13 @@ static bool load_record(struct load *load, struct decoder *decoder, struct call 
     if (table_find(keyspace_table(&call->database->keyspace, call->slot), record->hash, key, keyspace_key_of))
         return fail(load, record->offset, &key, "the key occurs twice");
 
-    struct rdb_value value;
-    if (!rdb_read_value(reader, (uint8_t)load->file.data[record->offset], &value))
+    struct bytes encoded = bytes_slice(load->file, load->file.size - reader->input.size, record->end);
+    struct rdb_value value = {.type = TYPE_STRING};
+    if (decoded) SWAP(value, *decoded);
+    if (value.type == TYPE_STRING && !rdb_read_value(reader, (uint8_t)load->file.data[record->offset], &value))
         return reader->failure == RDB_EMPTY || fail(load, record->offset, &key, "%s", reader->reason);
     rdb_install(call, key, &value, record->facts);
+    if (load->is_called_off) state_restore(load, &decoder->payload, call, record, key, encoded);
     decoder->key_count++;
     return true;
 }
@@ -129,13 +154,21 @@ static const struct table *table_of(const struct shard *shard, const struct reco
     return keyspace_table(&shard->databases[record->database].keyspace, record->slot);
 }
 
+static bool may_import(struct load *load, const struct call *call, size_t offset)
+{
+    if (*load->is_called_off) return fail(load, offset, NULL, "it is no longer wanted");
+    eviction_run_slice(call);
+    return !eviction_is_outrun(load->node) || fail(load, offset, NULL, "the node is over maxmemory");
+}
+
 static void load_parcel(struct errand *errand, struct call *call)
 {
     struct parcel *parcel = CONTAINER_OF(errand, struct parcel, errand);
     struct load *load = parcel->load;
     struct call own = *call;
 
-    own.flags |= CALL_REPLAYED | CALL_UNRECORDED;
+    if (load->is_called_off && !may_import(load, call, parcel->records->offset)) return;
+    own.flags |= CALL_REPLAYED | (load->is_called_off ? 0 : CALL_UNRECORDED);
     for (const struct record *record = parcel->records, *end = record + parcel->count; record < end; record++) {
         if (end - record > 2 * PREFETCH_DISTANCE) {
             const struct record *near = record + PREFETCH_DISTANCE, *far = near + PREFETCH_DISTANCE;
@@ -143,11 +176,25 @@ static void load_parcel(struct errand *errand, struct call *call)
             __builtin_prefetch(load->file.data + near->offset);
             table_prefetch(table_of(own.shard, near), near->hash);
         }
-        if (!load_record(load, &load->decoders[own.shard->index], &own, record)) return;
+        if (!load_record(load, &own, record, record + 1 == end ? &parcel->last_value : NULL)) return;
     }
 }
 
-static void free_parcel(struct errand *errand) { mem_free(CONTAINER_OF(errand, struct parcel, errand)); }
+static void free_parcel(struct errand *errand)
+{
+    struct parcel *parcel = CONTAINER_OF(errand, struct parcel, errand);
+
+    if (parcel->last_value.type != TYPE_STRING) rdb_value_free(&parcel->last_value);
+    mem_free(parcel);
+}
+
+static void load_notes(struct call *call, void *context)
+{
+    struct load *load = context;
+
+    for (struct bytes rest = buffer_bytes(&load->notes), text; rdb_read_string(&rest, NULL, &text);)
+        note_load(call, text);
+}
 
 static void load_functions(struct call *call, void *context)
 {
@@ -169,6 +216,19 @@ static void send_parcel(struct load *load, unsigned shard)
     load->parcels[shard] = NULL;
 }
 
+/* A value that fails here fails again on the shard, which reports it. */
+static void decode_ahead(const struct load *load, size_t offset, struct rdb_value *value)
+{
+    struct rdb_reader reader = {.input = bytes_slice(load->file, offset + 1, load->file.size),
+                                .dialect = load->scanner.reader.dialect,
+                                .settings = load->node->settings};
+    uint8_t type = (uint8_t)load->file.data[offset];
+
+    if (type != RDB_STRING && !(rdb_skip_string(&reader.input) && rdb_read_value(&reader, type, value)))
+        value->type = TYPE_STRING;
+    rdb_reader_free(&reader);
+}
+
 static void send_record(struct load *load, size_t offset, struct bytes key)
 {
     int slot = load->node->is_clustered ? key_slot(key) : 0;
@@ -180,9 +240,13 @@ static void send_record(struct load *load, size_t offset, struct bytes key)
         parcel->errand = (struct errand){.run = load_parcel, .done = free_parcel};
         parcel->load = load;
         parcel->count = parcel->size = 0;
+        parcel->last_value.type = TYPE_STRING;
     }
-    parcel->records[parcel->count++] = (struct record){offset, table_hash(key), load->facts, (int)load->database, slot};
+    parcel->records[parcel->count++] =
+        (struct record){offset, offset_of(load), table_hash(key), load->facts, (int)load->database, slot};
     parcel->size += offset_of(load) - offset;
+    if (load->is_called_off && offset_of(load) - offset >= PARCEL_BYTES)
+        decode_ahead(load, offset, &parcel->last_value);
     if (parcel->count == PARCEL_RECORDS || parcel->size >= PARCEL_BYTES) send_parcel(load, shard);
 }
 
@@ -216,6 +280,7 @@ static bool read_aux(struct load *load, struct bytes *input)
     if (!rdb_read_string(input, &load->scanner.reader.scratch, &value)) return false;
     if (bytes_is(name, "repl-stream-db") && bytes_to_i64(value, &number) && number == (int)number)
         load->summary->stream_database = (int)number;
+    if (bytes_is(name, NOTE_TAG) && is_note_text(value)) rdb_write_string(&load->notes, value);
     return true;
 }
 
@@ -339,13 +404,15 @@ static void free_decoder(struct decoder *decoder)
 {
     rdb_reader_free(&decoder->reader);
     buffer_free(&decoder->key);
+    buffer_free(&decoder->payload);
 }
 
-bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loaded, struct rdb_summary *summary,
-              struct buffer *problem)
+static bool load_file(struct node *node, struct bytes file, const _Atomic bool *is_called_off,
+                      _Atomic int64_t *bytes_loaded, struct rdb_summary *summary, struct buffer *problem)
 {
     struct load load = {.node = node,
                         .file = file,
+                        .is_called_off = is_called_off,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .scanner.reader.input = file,
                         .summary = summary,
@@ -359,6 +426,7 @@ bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loade
     errand_line_drain(&load.line);
     /* Code runs only once the checksum has vouched for it. */
     if (is_whole && !load.has_failed && load.functions.size) errand_run_node_wide(node, load_functions, &load);
+    if (is_whole && !load.has_failed && load.notes.size) errand_run_node_wide(node, load_notes, &load);
 
     summary->size = offset_of(&load);
     *bytes_loaded = (int64_t)summary->size;
@@ -368,7 +436,19 @@ bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loade
     }
     free_decoder(&load.scanner);
     buffer_free(&load.functions);
+    buffer_free(&load.notes);
     if (load.has_failed) buffer_append(problem, buffer_bytes(&load.problem));
     buffer_free(&load.problem);
     return !load.has_failed;
+}
+
+bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loaded, struct rdb_summary *summary,
+              struct buffer *problem)
+{
+    return load_file(node, file, NULL, bytes_loaded, summary, problem);
+}
+
+bool rdb_import(struct node *node, struct bytes file, const _Atomic bool *is_called_off, struct buffer *problem)
+{
+    return load_file(node, file, is_called_off, &(_Atomic int64_t){0}, &(struct rdb_summary){0}, problem);
 }

@@ -18,3 +18,7 @@ struct rdb_summary {
  * `problem`, and may leave some keys loaded. Either way, nothing reads `file` afterwards. */
 bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loaded, struct rdb_summary *summary,
               struct buffer *problem);
+
+/* The same for keys that join those of a running node. Each has a RESTORE as its effect, and a large value is put
+ * together before its shard is taken. `is_called_off` is read with a shard in hand, and makes this stop. */
+bool rdb_import(struct node *node, struct bytes file, const _Atomic bool *is_called_off, struct buffer *problem);

@@ -4,6 +4,7 @@
 #include "net/resp_parser.h"
 #include "server/node.h"
 #include "server/persist/gather.h"
+#include "server/persist/notes.h"
 #include "server/shard/execute.h"
 #include "server/shard/prefetch.h"
 #include "server/shard/shard.h"
@@ -208,8 +209,10 @@ static inline bool take_command(struct replay *replay, struct unit *unit, const 
     if (!request.command || !command_accepts(request.command, request.argc))
         return fail(replay, offset, "slotd has no command '%.*s' with %d arguments", BYTES_PRINTF(frame->argv[0]),
                     frame->argc - 1);
-    if (request.command->scope == SCOPE_CONNECTION || request.command->scope == SCOPE_ANYWHERE)
-        return take_framing(replay, unit, &request, offset);
+    if (request.command->scope == SCOPE_CONNECTION || request.command->scope == SCOPE_ANYWHERE) {
+        if (request.argc != 2 || !is_note_text(request.argv[1])) return take_framing(replay, unit, &request, offset);
+        request.command = note_command();
+    }
 
     struct step *step = arena_alloc(&replay->round->arena, sizeof *step);
     bool spans_slots = !request_route(node, &request, &route);

@@ -9,6 +9,7 @@
 #include "server/node.h"
 #include "server/persist/capture.h"
 #include "server/persist/files.h"
+#include "server/persist/notes.h"
 #include "server/persist/rdb_codec.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/errand.h"
@@ -44,9 +45,13 @@ static void cut(struct call *call, void *context)
     rdb_write_aux(&progress->header, "slotd-ver", BYTES(SLOTD_VERSION));
     rdb_write_aux(&progress->header, "ctime", I64_BYTES(call->now_unix_ms / 1000));
     if ((progress->error = snapshot->at_cut(snapshot, call, &progress->header))) return;
-    functions_dump(&node->scripts->functions, &progress->header);
+    if (!snapshot->only_slots) {
+        if (node->cluster.notes) notes_dump(node->cluster.notes, &progress->header);
+        functions_dump(&node->scripts->functions, &progress->header);
+    }
     for (unsigned i = 0; i < node->map.shard_count; i++) {
         capture_begin(&progress->parts[i].capture, node->shards[i], snapshot->dialect);
+        progress->parts[i].capture.only_slots = snapshot->only_slots;
         progress->parts[i].has_more = true;
     }
 }

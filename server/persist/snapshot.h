@@ -5,6 +5,7 @@
 
 #include "server/commands/call.h"
 #include "server/persist/rdb_write.h"
+#include "slots/slot_set.h"
 
 struct snapshot {
     int fd; /* An empty file. */
@@ -12,6 +13,7 @@ struct snapshot {
     /* Runs at the cut, with every shard in hand, and may append auxiliary fields. An errno calls the snapshot off. */
     int (*at_cut)(struct snapshot *snapshot, struct call *call, struct buffer *fields);
     const _Atomic bool *is_cancelled;
+    const struct slot_set *only_slots; /* If set, the file has their keys and nothing else. */
 
     /* Results. */
     int64_t size;

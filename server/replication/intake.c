@@ -7,6 +7,7 @@
 #include "net/number.h"
 #include "server/messaging/tracking.h"
 #include "server/node.h"
+#include "server/persist/notes.h"
 #include "server/persist/rdb_load.h"
 #include "server/persist/saver.h"
 #include "server/replication/uplink.h"
@@ -97,6 +98,7 @@ static void drop_data(struct call *call, UNUSED void *context)
     call->node->is_loading = true;
     for_each_database(call, flush);
     functions_flush(call->node, false);
+    notes_clear(call);
 }
 
 static void announce(struct call *call)

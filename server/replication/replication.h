@@ -23,6 +23,8 @@ struct peer {
     int port;
 };
 
+bool peer_parse(struct bytes host, struct bytes port, struct peer *peer);
+
 struct replication *replication_create(struct node *node);
 
 /* After saver_start, and before any function below. */

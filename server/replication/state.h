@@ -159,8 +159,7 @@ void role_order_replica(struct replication *replication, const struct peer *prim
 void role_order_primary(struct replication *replication);
 void tell_observer(struct replication *replication);
 
-/* role.c. The second is replication_promote, and returns whether the client, if any, is answered later. */
-bool peer_parse(struct bytes host, struct bytes port, struct peer *peer);
+/* role.c. The first is replication_promote, and returns whether the client, if any, is answered later. */
 bool role_promote(struct replication *replication, struct client *client);
 bool role_is_the_clusters(const struct replication *replication);
 

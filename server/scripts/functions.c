@@ -73,6 +73,11 @@ const struct function *functions_find(const struct functions *functions, struct 
     return function ? function : find_function(&functions->catalog, to_lower(name, storage));
 }
 
+const struct library *functions_find_library(const struct functions *functions, struct bytes name)
+{
+    return find_library(&functions->catalog, name);
+}
+
 enum reach functions_reach(struct functions *functions, struct bytes name)
 {
     char storage[FUNCTION_NAME_MAX + 1];
@@ -185,19 +190,29 @@ static struct library *create_library(struct bytes source, struct buffer *error)
         char *text = (char *)(library + 1);
         library->name = place(&text, buffer_bytes(&name));
         library->source = place(&text, source);
+        library->fingerprint = rdb_checksum(0, source) | 1;
     }
     buffer_free(&name);
     return library;
 }
 
-/* Adds a library to `incoming`, unless `rivals` has one of its name. */
+static bool is_in_the_way(const struct catalog *catalog, const struct library *library, enum install_policy policy)
+{
+    const struct library *namesake = find_library(catalog, library->name);
+
+    return namesake &&
+           (policy == INSTALL_APPEND || (policy == INSTALL_REPEAT && !bytes_equal(namesake->source, library->source)));
+}
+
+/* Adds a library to `incoming`, unless that has one of its name, or the policy protects the node's. */
 static struct library *stage(const struct call *call, struct bytes source, struct catalog *incoming,
-                             const struct catalog *rivals, struct buffer *error)
+                             enum install_policy policy, struct buffer *error)
 {
     struct library *library = create_library(source, error);
 
     if (!library) return NULL;
-    if (find_library(rivals, library->name)) {
+    if (find_library(incoming, library->name) ||
+        is_in_the_way(&call->node->scripts->functions.catalog, library, policy)) {
         buffer_printf(error, "ERR Library '%.*s' already exists", BYTES_IN_FULL(library->name));
     } else if (load_everywhere(call, library, error) && has_free_names(incoming, library, NULL, error)) {
         catalog_add(incoming, library);
@@ -212,13 +227,26 @@ static struct library *stage(const struct call *call, struct bytes source, struc
 static struct functions *begin_change(struct node *node)
 {
     pthread_mutex_lock(&node->scripts->functions.lock);
+    node->scripts->functions.touched.size = 0;
     return &node->scripts->functions;
+}
+
+static void touch(struct functions *functions, const struct library *library)
+{
+    buffer_append(&functions->touched, library->name);
+    buffer_append_char(&functions->touched, ' ');
+}
+
+static void touch_all(struct functions *functions, const struct catalog *catalog)
+{
+    CHAIN_FOR_EACH(link, &catalog->in_order) touch(functions, library_at(link));
 }
 
 static void end_change(struct functions *functions)
 {
     counter_set(&functions->library_count, (int64_t)table_count(&functions->catalog.libraries));
     counter_set(&functions->function_count, (int64_t)table_count(&functions->catalog.functions));
+    functions->serial++;
     pthread_mutex_unlock(&functions->lock);
 }
 
@@ -244,7 +272,7 @@ static bool can_install(const struct catalog *catalog, const struct catalog *inc
     CHAIN_FOR_EACH(link, &incoming->in_order) {
         const struct library *library = library_at(link);
 
-        if (policy == INSTALL_APPEND && find_library(catalog, library->name)) {
+        if (is_in_the_way(catalog, library, policy)) {
             buffer_printf(error, "ERR Library %.*s already exists", BYTES_IN_FULL(library->name));
             return false;
         }
@@ -262,7 +290,11 @@ static bool settle(struct node *node, struct catalog *incoming, bool is_complete
     bool installs = is_complete && can_install(catalog, incoming, policy, error);
 
     if (installs) {
-        if (policy == INSTALL_FLUSH) discard_all(node, catalog);
+        touch_all(functions, incoming);
+        if (policy == INSTALL_FLUSH) {
+            touch_all(functions, catalog);
+            discard_all(node, catalog);
+        }
         CHAIN_FOR_EACH(link, &incoming->in_order) {
             struct library *replaced = find_library(catalog, library_at(link)->name);
             if (replaced) discard(node, catalog, replaced);
@@ -281,8 +313,7 @@ const struct library *functions_load(const struct call *call, struct bytes sourc
                                      struct buffer *error)
 {
     struct catalog incoming = {0};
-    const struct catalog *rivals = policy == INSTALL_APPEND ? &call->node->scripts->functions.catalog : &incoming;
-    const struct library *library = stage(call, source, &incoming, rivals, error);
+    const struct library *library = stage(call, source, &incoming, policy, error);
 
     return settle(call->node, &incoming, library, policy, error) ? library : NULL;
 }
@@ -309,7 +340,7 @@ bool functions_restore(const struct call *call, struct bytes records, enum insta
         const char *complaint = read_record(&records, &scratch, &source);
 
         if (complaint) buffer_append(error, bytes_of(complaint));
-        is_valid = !complaint && stage(call, source, &incoming, &incoming, error);
+        is_valid = !complaint && stage(call, source, &incoming, INSTALL_REPLACE, error);
     }
     buffer_free(&scratch);
     return settle(call->node, &incoming, is_valid, policy, error);
@@ -321,7 +352,10 @@ bool functions_delete(struct node *node, struct bytes library_name)
     struct library *library = find_library(&functions->catalog, library_name);
     bool exists = library;
 
-    if (exists) discard(node, &functions->catalog, library);
+    if (exists) {
+        touch(functions, library);
+        discard(node, &functions->catalog, library);
+    }
     end_change(functions);
     return exists;
 }
@@ -330,6 +364,7 @@ void functions_flush(struct node *node, bool at_once)
 {
     struct functions *functions = begin_change(node);
 
+    touch_all(functions, &functions->catalog);
     discard_all(node, &functions->catalog);
     end_change(functions);
     for (unsigned i = 0; i < node->map.shard_count; i++)

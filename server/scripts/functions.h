@@ -22,6 +22,7 @@ struct function {
 
 struct library {
     struct bytes name, source;
+    uint64_t fingerprint; /* Of the source, and never 0. */
     struct chain functions;
     struct link link;
 };
@@ -37,13 +38,17 @@ struct functions {
     struct catalog catalog;
     struct counter library_count, function_count;
     struct hints hints;
+    struct buffer touched;   /* The names of the libraries in the latest change, with a space after each. */
+    _Atomic uint64_t serial; /* Rises with each change of a library or its edition. */
 };
 
-/* What happens to the libraries that are there already. */
-enum install_policy { INSTALL_APPEND, INSTALL_REPLACE, INSTALL_FLUSH };
+/* What happens to the libraries that are there already. INSTALL_REPEAT replaces one only by the same source. */
+enum install_policy { INSTALL_APPEND, INSTALL_REPEAT, INSTALL_REPLACE, INSTALL_FLUSH };
 
 /* In any letter case. NULL if there is none. */
 const struct function *functions_find(const struct functions *functions, struct bytes name);
+
+const struct library *functions_find_library(const struct functions *functions, struct bytes name);
 
 /* These two take the lock themselves. The second appends an RDB record for each library. */
 enum reach functions_reach(struct functions *functions, struct bytes name);

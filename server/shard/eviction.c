@@ -34,10 +34,12 @@ static int64_t excess_of(const struct node *node)
     return limit ? MAX((int64_t)mem_used() - exempt, 0) - limit : 0;
 }
 
+static int64_t urgent_excess(const struct node *node) { return SLACK_BYTES + node->settings->maxmemory / 10; }
+
 /* A shard in a long script is waited for until the node is a tenth over its limit. */
 static uint64_t able_shards(const struct node *node, int64_t excess)
 {
-    bool is_urgent = excess > SLACK_BYTES + node->settings->maxmemory / 10;
+    bool is_urgent = excess > urgent_excess(node);
     return node_all_shards(node) & ~(is_urgent ? node->stalled_shards : 0);
 }
 
@@ -52,6 +54,11 @@ bool eviction_has_failed(const struct node *node)
 {
     int64_t excess = excess_of(node);
     return excess > 0 && !has_victims(node, excess);
+}
+
+bool eviction_is_outrun(const struct node *node)
+{
+    return eviction_has_failed(node) || excess_of(node) > urgent_excess(node);
 }
 
 /* Among keys that look alike, those of a much fuller shard go first, as they would in a single keyspace. */
@@ -101,10 +108,13 @@ static bool run_round(struct call *call)
         if (!key_count) return leave_to(rival.shard);
 
         struct victim victim = victims_choose(&eviction->victims, call);
-        if (!victim.entry) continue;
+        /* A shard that finds only keys in transit must not keep the others waiting for its bid. */
+        if (!victim.entry && !call->node->cluster.hides_keys) continue;
+        if (!victim.entry) victim.coldness = -INFINITY;
         atomic_store_explicit(&eviction->coldness, victim.coldness, memory_order_relaxed);
         atomic_store_explicit(&eviction->looked_unix_ms, call->now_unix_ms, memory_order_release);
-        if (bid_for(victim.coldness, key_count) + BID_TOLERANCE < rival.bid) return leave_to(rival.shard);
+        if (!victim.entry || bid_for(victim.coldness, key_count) + BID_TOLERANCE < rival.bid)
+            return leave_to(rival.shard);
         expiry_evict(call, victim.entry);
         call_finish_unit(call);
     }

@@ -28,6 +28,8 @@ static inline bool eviction_has_paused(const struct eviction *eviction)
 
 /* Whether the node is over its limit with nothing left to evict. Any thread may ask. */
 bool eviction_has_failed(const struct node *node);
+/* The same, or it is over by a tenth. For work that eviction does not hold back. */
+bool eviction_is_outrun(const struct node *node);
 
 /* Evicts from the call's shard while the node is over its limit and it is this shard's turn, for a fraction of a
  * millisecond at most. Sees to it that the rest is done without further traffic. */

@@ -98,7 +98,11 @@ static inline void serve_waiters(const struct call *call)
 void call_finish_unit(const struct call *call)
 {
     effects_end_unit(&call->worker->effects);
-    if (UNLIKELY(call->worker->stall.shards)) stall_end(call->worker);
+    if (UNLIKELY(call->worker->stall.shards)) {
+        /* A client that is woken could change the keys of the command that waits, so that one's end sees to it. */
+        if (call->worker->stall.is_letting_pass) return;
+        stall_end(call->worker);
+    }
     serve_waiters(call);
     if (audience_has(call->node, AUDIENCE_PREFIXES)) tracking_end_unit(call);
 }

@@ -15,6 +15,7 @@ enum {
     SLICE_US = 500,
     STEPS_PER_CLOCK_READ = 16,
     PARTS_PER_STEP = 64,
+    HIDDEN_RECHECK_MS = 1000,
     WAKE_GRAIN_MS = 8, /* Deadlines this close together share one wake-up. */
 };
 
@@ -91,8 +92,9 @@ static bool expire_database(struct call *call, int64_t until_us)
         struct entry *entry = timers_at(&keyspace->timers, 0)->item;
 
         call->slot = keyspace_slot_of(keyspace, entry_key(entry));
-        entry = expiry_apply(call, entry, PARTS_PER_STEP);
-        if (entry && entry->has_timer) {
+        if (cluster_hides(&call->node->cluster, call->slot)) {
+            timers_move(&keyspace->timers, 0, call->now_unix_ms + HIDDEN_RECHECK_MS);
+        } else if ((entry = expiry_apply(call, entry, PARTS_PER_STEP)) && entry->has_timer) {
             capture_before_change(keyspace, entry);
             keyspace_rewind_timer(keyspace, call->slot, entry);
         }

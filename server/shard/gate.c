@@ -194,7 +194,8 @@ void key_copy(const struct entry *entry, struct call *target, struct bytes key, 
 
 void call_announce(struct call *call, struct bytes key, enum notify_class class, const char *event)
 {
-    if (audience_has(call->node, AUDIENCE_EVENTS)) events_publish(call, key, class, event);
+    if (audience_has(call->node, AUDIENCE_EVENTS) && !cluster_hides(&call->node->cluster, call->slot))
+        events_publish(call, key, class, event);
 }
 
 /* Those who take an interest in a key. Under a savepoint they are told when it is released. */
@@ -285,5 +286,8 @@ int64_t node_key_count(const struct call *call)
 {
     int64_t count = 0;
     for (unsigned i = 0; i < call->node->map.shard_count; i++) count += shard_key_count(call, i);
+    if (UNLIKELY(call->node->cluster.hides_keys))
+        FOR_EACH_SLOT(slot, &call->node->cluster.hidden)
+            count -= (int64_t)table_count(keyspace_table(&node_shard_of(call->node, slot)->databases->keyspace, slot));
     return count;
 }

@@ -104,6 +104,7 @@ void key_discard(struct entry *entry);
 void database_flush(struct call *call, bool at_once);
 void database_swap(struct call *call, int one_index, int other_index);
 
-/* Keys in the call's database, expired ones that are still there included. The shards must be in hand. */
+/* Keys in the call's database, expired ones that are still there included. The shards must be in hand. The
+ * second leaves hidden slots out. */
 int64_t shard_key_count(const struct call *call, unsigned shard);
 int64_t node_key_count(const struct call *call);

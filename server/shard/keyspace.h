@@ -2,7 +2,8 @@
  *
  * Thread:     whoever holds the shard; any thread may read the counters.
  * Invariants: an entry has a timer exactly when it is in `timers`, which then falls due no later than the key or any
- *             part of its value. It may fall due earlier, so that putting a deadline off costs nothing. */
+ *             part of its value. It may fall due earlier, so that putting a deadline off costs nothing. Only a key of a
+ *             slot in transit may have it put off. */
 #pragma once
 
 #include "net/counter.h"

@@ -2,6 +2,7 @@
 
 #include "net/clock.h"
 #include "net/log.h"
+#include "server/messaging/post.h"
 #include "server/node.h"
 #include "server/shard/batch.h"
 #include "server/shard/execute.h"
@@ -83,6 +84,52 @@ void call_keep_serving(const struct call *call, const char *busy_error)
         node->busy_shards |= stall->shards;
     }
     FOR_EACH_BIT(i, stall->shards) answer_inbox(node->shards[i], call->worker, is_busy ? busy_error : NULL);
+    worker_serve_connections(call->worker);
+}
+
+static bool batch_may_pass(const struct call *call, const struct batch *batch,
+                           bool (*may_pass)(const struct call *call, const struct request *request))
+{
+    for (const struct op *op = batch->first; op; op = op->next)
+        if (op->kind != OP_COMMAND || !may_pass(call, &op->first.request)) return false;
+    return !batch->run;
+}
+
+static void run_out_of_turn(struct shard *shard, struct worker *worker, struct batch *batch)
+{
+    struct call base = call_on_shard(shard, worker);
+
+    effects_end_unit(&worker->effects);
+
+    struct mail_list of_waiting = worker->batch_outbox;
+    bool had_news = worker->effects.has_news;
+    worker->batch_outbox = (struct mail_list){0};
+    worker->stall.is_letting_pass = true;
+    for (struct op *op = batch->first; op; op = op->next) op_run(&base, batch, op);
+    worker->stall.is_letting_pass = false;
+    post_replies(&worker->batch_outbox, batch);
+    worker_finish_batch(worker);
+    worker_publish(worker);
+    worker->batch_outbox = of_waiting;
+    worker->effects.has_news = had_news;
+}
+
+void call_let_pass(const struct call *call, bool (*may_pass)(const struct call *call, const struct request *request))
+{
+    struct shard *shard = call->shard;
+    struct mail_list kept = {0};
+
+    if (!call->worker->stall.shards) begin(call);
+    FOR_EACH_BIT(i, call->worker->stall.shards) answer_inbox(call->node->shards[i], call->worker, NULL);
+    if (!(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT))) {
+        for (struct batch *batch; (batch = batch_of(mail_list_pop(&shard->backlog)));) {
+            if (batch_may_pass(call, batch, may_pass))
+                run_out_of_turn(shard, call->worker, batch);
+            else
+                mail_list_append(&kept, &batch->mail);
+        }
+        shard->backlog = kept;
+    }
     worker_serve_connections(call->worker);
 }
 

@@ -77,9 +77,10 @@ static void sample_timers(const struct timers *timers, bool with_earliest, struc
 }
 
 /* A table may have been emptied since it was drawn, and a hash has a timer for its fields' deadlines too. */
-static bool is_evictable(const struct entry *entry, enum eviction_policy policy)
+static bool is_evictable(const struct call *call, const struct entry *entry, enum eviction_policy policy)
 {
-    return entry && (!needs_deadline(policy) || entry_deadline(entry) != NO_DEADLINE);
+    return entry && !cluster_hides_key(&call->node->cluster, entry_key(entry)) &&
+           (!needs_deadline(policy) || entry_deadline(entry) != NO_DEADLINE);
 }
 
 /* Keys of the call's database; now and then fewer than were asked for. */
@@ -94,7 +95,7 @@ static void take_samples(struct victims *victims, const struct call *call, struc
     else
         sample_tables(victims, keyspace, samples);
     for (size_t i = 0; i < samples->count; i++)
-        if (is_evictable(samples->entries[i], victims->policy)) samples->entries[kept++] = samples->entries[i];
+        if (is_evictable(call, samples->entries[i], victims->policy)) samples->entries[kept++] = samples->entries[i];
     samples->count = kept;
 }
 
@@ -137,7 +138,7 @@ static struct victim best_candidate(struct victims *victims, struct call *call)
         call_select(call, best->database_index);
         call->slot = best->slot;
         struct entry *entry = table_guess(keyspace_table(&call->database->keyspace, best->slot), best->hash);
-        if (!is_evictable(entry, victims->policy)) continue;
+        if (!is_evictable(call, entry, victims->policy)) continue;
         int64_t rank = rank_of(call, entry, victims->policy);
         if (rank >= best->rank) return (struct victim){entry, coldness_of(call, rank, victims->policy)};
     }

@@ -98,6 +98,7 @@ struct agent {
     struct topology topology;
     struct agenda agenda;
     struct slot_set lost; /* Slots that others have taken from this primary. The host drops their keys and clears it. */
+    struct slot_set kept; /* Set by the host: slots that a transfer brings here, which no claim takes away again. */
     bool is_up;           /* Whether keys are served. */
     enum tenure tenure;
 

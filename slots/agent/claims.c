@@ -54,6 +54,10 @@ static struct slot_set slots_won(const struct agent *agent, const struct member 
         slot_set_subtract(&defended, &owner->disowned);
         slot_set_subtract(&won, &defended);
     }
+    struct slot_set kept = agent->kept;
+    slot_set_intersect(&kept, &myself(agent)->slots);
+    /* A successor of this node has the transfer too. */
+    if (!node_id_equal(&claimant->shard_id, &myself(agent)->shard_id)) slot_set_subtract(&won, &kept);
     /* Whoever is importing a slot will say when that is over. */
     for (size_t i = 0; i < topology->move_count; i++)
         if (topology->moves[i].is_import && topology_owner(topology, topology->moves[i].slot))

@@ -63,7 +63,7 @@ void reply_key_use(struct call *call, unsigned use) { reply_flags(call, use, key
 
 static bool has_fixed_place(const struct key_spec *spec)
 {
-    return spec->use && !spec->count_at && !spec->find && !spec->next;
+    return spec->use && !spec->count_at && !spec->keyword && !spec->next;
 }
 
 /* The one range that clients older than key specs route by. Returns whether it holds every key. */

@@ -14,6 +14,9 @@ bool arg_slot(struct call *call, int index, int64_t *slot);
 /* The member whose id is argument `index`. `error` is a format for that argument, with "%.*s". */
 struct member *arg_member(struct call *call, struct agent *agent, int index, const char *error);
 
+/* Adds the slots from argument `index` on. `width` arguments name a range: one slot, or its two ends. */
+bool arg_slot_ranges(struct call *call, int index, int width, struct slot_set *slots);
+
 #define ERR_UNKNOWN_NODE "ERR Unknown node %.*s"
 
 void run_view(struct call *call, void (*view)(struct call *call, struct agent *agent));

@@ -9,26 +9,33 @@ bool arg_slot(struct call *call, int index, int64_t *slot)
     return arg_i64_between(call, index, 0, SLOT_COUNT - 1, "ERR Invalid or out of range slot", slot);
 }
 
-/* `width` is the number of arguments that name a range: one slot, or its two ends. */
-static bool change_slots(struct call *call, struct agent *agent, bool is_adding, int width)
+bool arg_slot_ranges(struct call *call, int index, int width, struct slot_set *slots)
 {
-    struct member *me = agent->topology.myself;
-    struct slot_set assigned = {0}, chosen = {0};
     int64_t first, last;
 
-    if (call->argc % width) return reply_arity_error(call);
-    FOR_EACH_MEMBER(member, &agent->topology) slot_set_unite(&assigned, &member->slots);
-    for (int i = 2; i < call->argc; i += width) {
+    if ((call->argc - index) % width) return reply_arity_error(call);
+    for (int i = index; i < call->argc; i += width) {
         if (!arg_slot(call, i, &first) || !arg_slot(call, i + width - 1, &last)) return false;
         if (first > last)
             return reply_errorf(call, "ERR start slot number %ld is greater than end slot number %ld", first, last);
         for (int slot = (int)first; slot <= last; slot++) {
-            if (slot_set_has(&assigned, slot) == is_adding)
-                return reply_errorf(call, "ERR Slot %d is already %s", slot, is_adding ? "busy" : "unassigned");
-            if (slot_set_has(&chosen, slot)) return reply_errorf(call, "ERR Slot %d specified multiple times", slot);
-            slot_set_add(&chosen, slot);
+            if (slot_set_has(slots, slot)) return reply_errorf(call, "ERR Slot %d specified multiple times", slot);
+            slot_set_add(slots, slot);
         }
     }
+    return true;
+}
+
+static bool change_slots(struct call *call, struct agent *agent, bool is_adding, int width)
+{
+    struct member *me = agent->topology.myself;
+    struct slot_set assigned = {0}, chosen = {0};
+
+    if (!arg_slot_ranges(call, 2, width, &chosen)) return false;
+    FOR_EACH_MEMBER(member, &agent->topology) slot_set_unite(&assigned, &member->slots);
+    FOR_EACH_SLOT(slot, &chosen)
+        if (slot_set_has(&assigned, slot) == is_adding)
+            return reply_errorf(call, "ERR Slot %d is already %s", slot, is_adding ? "busy" : "unassigned");
     if (is_adding && member_is_replica(me)) return reply_error(call, "ERR A replica cannot own slots");
     agent_assign(agent, &chosen, is_adding ? me : NULL);
     return true;

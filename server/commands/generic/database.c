@@ -2,6 +2,7 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/messaging/tracking.h"
+#include "server/migration/transit.h"
 #include "server/node.h"
 #include "server/shard/execute.h"
 #include "server/shard/gate.h"
@@ -24,6 +25,7 @@ static void flush(struct call *call, int first_database, int database_count)
             database_flush(&on_each, at_once);
         }
     }
+    transit_spoil(call->node, "the keys were flushed");
     tracking_invalidate_all(call);
     call->changed = true;
     reply_ok(call);

@@ -39,8 +39,10 @@ static void visit_key(void *entry, void *context)
 
 static const struct table *table_of(struct call *call, int slot)
 {
+    static const struct table empty;
+
     call_move_to_slot(call, slot);
-    return keyspace_table(&call->database->keyspace, slot);
+    return cluster_hides(&call->node->cluster, slot) ? &empty : keyspace_table(&call->database->keyspace, slot);
 }
 
 /* Goes through the shards one by one, passing over those that are empty. NO_SLOT after the last. */
@@ -116,18 +118,26 @@ static void cmd_keys(struct call *call)
     reply_close(call, mark, RESP_ARRAY, count);
 }
 
+/* Moves the call to the key's shard. `skip` is a random number below the count of keys. */
+static struct entry *random_entry(struct call *call, int64_t skip)
+{
+    unsigned shard = 0;
+
+    for (int slot = 0; UNLIKELY(call->node->cluster.hides_keys); slot++)
+        if ((skip -= (int64_t)table_count(table_of(call, slot))) < 0) return table_random(table_of(call, slot));
+    for (; skip >= shard_key_count(call, shard); shard++) skip -= shard_key_count(call, shard);
+    call_move_to_slot(call, (int)shard);
+    return keyspace_random(&call->database->keyspace);
+}
+
 static void cmd_randomkey(struct call *call)
 {
     enum { PASSIVE_ROUNDS_MAX = 100 };
 
     /* Each round finds a key or deletes an expired one. A passive node cannot, so in the end it names such a key. */
     for (int64_t count, round = 0; (count = node_key_count(call)); round++) {
-        unsigned shard = 0;
-        for (int64_t skip = (int64_t)random_below((uint64_t)count); skip >= shard_key_count(call, shard); shard++)
-            skip -= shard_key_count(call, shard);
-        call_move_to_slot(call, (int)shard);
+        struct entry *entry = random_entry(call, (int64_t)random_below((uint64_t)count));
 
-        struct entry *entry = keyspace_random(&call->database->keyspace);
         call->slot = keyspace_slot_of(&call->database->keyspace, entry_key(entry));
         bool takes_any = call->node->is_passive && round == PASSIVE_ROUNDS_MAX;
         if (entry->has_timer && !takes_any && !(entry = expiry_apply(call, entry, SIZE_MAX))) continue;

@@ -4,7 +4,9 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/persist/rdb_codec.h"
+#include "server/scripts/editions.h"
 #include "server/scripts/scripts.h"
+#include "server/shard/effects.h"
 #include "server/shard/gate.h"
 
 static bool is_flush_mode(const struct call *call)
@@ -51,7 +53,22 @@ static void cmd_script_flush(struct call *call)
 
 static void cmd_script_kill(struct call *call) { kill_runs(call, ENGINE_FOR_EVAL); }
 
-/* FUNCTION: changes. Each is logged as it was sent. */
+/* FUNCTION: changes */
+
+/* Cluster clients send a change to every primary, which may have had it from the first by then. */
+static enum install_policy default_policy(const struct call *call)
+{
+    return editions_apply(call) ? INSTALL_REPEAT : INSTALL_APPEND;
+}
+
+/* It is logged as it was sent, unless it has stated its effect. */
+static void note_change(struct call *call)
+{
+    call_made_progress(call);
+    if (!editions_apply(call)) return;
+    if (!call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
+    editions_advance(call);
+}
 
 static void cmd_function_load(struct call *call)
 {
@@ -62,9 +79,11 @@ static void cmd_function_load(struct call *call)
     }
 
     struct buffer error = {0};
-    enum install_policy policy = call->argc > 3 ? INSTALL_REPLACE : INSTALL_APPEND;
+    enum install_policy policy = call->argc > 3 ? INSTALL_REPLACE : default_policy(call);
     const struct library *library = functions_load(call, call->argv[call->argc - 1], policy, &error);
-    if (library) call_made_progress(call);
+    if (library && policy == INSTALL_REPEAT)
+        EFFECT(call, BYTES("FUNCTION"), BYTES("LOAD"), BYTES("REPLACE"), library->source);
+    if (library) note_change(call);
     library ? reply_bulk(call, library->name) : reply_and_free_error(call, &error);
 }
 
@@ -85,19 +104,29 @@ static bool parse_restore(struct call *call, struct bytes *records, enum install
 
 static void cmd_function_restore(struct call *call)
 {
-    enum install_policy policy = INSTALL_APPEND;
+    enum install_policy policy = default_policy(call);
     struct buffer error = {0};
     struct bytes records = {0};
 
     if (!parse_restore(call, &records, &policy)) return;
-    if (functions_restore(call, records, policy, &error)) call_made_progress(call);
-    call->changed ? reply_ok(call) : reply_and_free_error(call, &error);
+    if (!functions_restore(call, records, policy, &error)) {
+        reply_and_free_error(call, &error);
+        return;
+    }
+    if (policy == INSTALL_REPEAT) EFFECT(call, BYTES("FUNCTION"), BYTES("RESTORE"), call->argv[2], BYTES("REPLACE"));
+    note_change(call);
+    reply_ok(call);
 }
 
 static void cmd_function_delete(struct call *call)
 {
-    if (functions_delete(call->node, call->argv[2])) call_made_progress(call);
-    call->changed ? reply_ok(call) : (void)reply_error(call, "ERR Library not found");
+    if (functions_delete(call->node, call->argv[2]))
+        note_change(call);
+    else if (!editions_apply(call) || !editions_delete_again(call, call->argv[2])) {
+        reply_error(call, "ERR Library not found");
+        return;
+    }
+    reply_ok(call);
 }
 
 static void cmd_function_flush(struct call *call)
@@ -108,7 +137,7 @@ static void cmd_function_flush(struct call *call)
         reply_error(call, "ERR FUNCTION FLUSH only supports SYNC|ASYNC option");
     } else {
         functions_flush(call->node, !arg_is(call, 2, "async"));
-        call_made_progress(call);
+        note_change(call);
         reply_ok(call);
     }
 }
