@@ -68,7 +68,8 @@ static const struct {
      "client|info client|list cluster|bumpepoch cluster|count-failure-reports cluster|getkeysinslot cluster|info "
      "cluster|links cluster|myshardid cluster|nodes cluster|replicas cluster|shards cluster|slaves cluster|slot-stats "
      "cluster|slots dump function|stats hpttl hrandfield hscan httl info lastsave latency|doctor latency|graph "
-     "latency|histogram latency|history latency|latest memory|doctor memory|malloc-stats memory|stats object|encoding "
+     "latency|histogram latency|history latency|latest memory|doctor memory|malloc-stats memory|stats migrate "
+     "object|encoding "
      "object|freq object|idletime object|refcount pttl randomkey scan slowlog|get slowlog|len spop srandmember sscan "
      "time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim zrandmember zscan"},
     {"nondeterministic_output_order", "command command|docs command|info command|list function|list hgetall hkeys "
