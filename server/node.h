@@ -22,8 +22,9 @@ enum write_bar {
     BAR_STOPPING = 1 << 2, /* The last snapshot would miss them. */
     BAR_REPLICA = 1 << 3,
     BAR_FEW_REPLICAS = 1 << 4,
-    BAR_STALE = 1 << 5,  /* A replica without a link, which may refuse reads too. */
-    BAR_PAUSED = 1 << 6, /* They wait instead; see pause.h. */
+    BAR_STALE = 1 << 5,         /* A replica without a link, which may refuse reads too. */
+    BAR_PAUSED = 1 << 6,        /* They wait instead; see pause.h. */
+    BAR_USERS_CHANGED = 1 << 7, /* Requests under way were judged by older rules; see users.h. */
 };
 
 struct node {

@@ -79,7 +79,7 @@ const char *guard_refusal(const struct call *call, enum checkpoint checkpoint, c
                                            [ON_QUEUEING] = "multi",
                                            [ON_EXEC] = "multi",
                                            [ON_SCRIPT_CALL] = "lua",
-                                           [ON_WAKING] = "toplevel"};
+                                           [AFTER_WAITING] = "toplevel"};
     struct request request = {call->command, call->argv, call->argc};
     bool has_just_come = checkpoint == ON_ARRIVAL || checkpoint == ON_QUEUEING;
 

@@ -1,5 +1,5 @@
-/* guard.h: the one place that decides whether a call's user may run it: on arrival, at EXEC, from a script, or on
- * waking.
+/* guard.h: the one place that decides whether a call's user may run it: on arrival, at EXEC, from a script, or after it
+ * has waited.
  *
  * Thread: the one that runs the call. */
 #pragma once
@@ -7,7 +7,7 @@
 #include "server/access/selector.h"
 #include "server/commands/call.h"
 
-enum checkpoint { ON_ARRIVAL, ON_QUEUEING, ON_EXEC, ON_SCRIPT_CALL, ON_WAKING };
+enum checkpoint { ON_ARRIVAL, ON_QUEUEING, ON_EXEC, ON_SCRIPT_CALL, AFTER_WAITING };
 
 /* Whether the call has to be judged at all. With the node in hand, its user may have changed since it was sent. */
 static inline bool guard_applies(const struct call *call)

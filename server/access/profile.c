@@ -154,9 +154,19 @@ static bool may_hold_password(struct bytes rules)
     return false;
 }
 
-static bool fail(struct rule_fault *fault, const char *problem, struct bytes rule)
+void rule_fault_show(const struct rule_fault *fault, struct buffer *text)
 {
-    *fault = (struct rule_fault){problem, may_hold_password(rule) ? BYTES(REDACTED) : rule};
+    for (size_t i = 0; i < fault->count; i++) {
+        if (i) buffer_append_char(text, ' ');
+        bool is_secret = may_hold_password(fault->words[i]);
+        buffer_append(text, is_secret ? BYTES(REDACTED) : fault->words[i]);
+        if (is_secret) break;
+    }
+}
+
+static bool fail(struct rule_fault *fault, const char *problem, const struct bytes *words, size_t count)
+{
+    *fault = (struct rule_fault){problem, words, count};
     return false;
 }
 
@@ -166,17 +176,17 @@ static bool apply_rules(struct profile *profile, const struct bytes *rules, size
     for (size_t first = 0, last = 0; first < count; first = ++last) {
         if (!bytes_start_with(rules[first], BYTES("("))) {
             const char *problem = apply_rule(profile, rules[first], settings);
-            if (problem) return fail(fault, problem, rules[first]);
+            if (problem) return fail(fault, problem, &rules[first], 1);
             continue;
         }
         while (!closes_selector(rules[last]))
-            if (++last == count) return fail(fault, NULL, rules[first]);
+            if (++last == count) return fail(fault, NULL, &rules[first], 1);
 
         struct selector *selector = add_selector(profile, settings);
         for (size_t i = first; i <= last; i++) {
             const char *problem =
                 apply_to_selector(selector, bytes_slice(rules[i], i == first, rules[i].size - (i == last)));
-            if (problem) return fail(fault, problem, rules[i]);
+            if (problem) return fail(fault, problem, &rules[first], last - first + 1);
         }
     }
     return true;

@@ -16,9 +16,13 @@ struct profile {
 };
 
 struct rule_fault {
-    const char *problem; /* NULL for a parenthesis that is never closed. */
-    struct bytes rule;   /* Or what stands in for it, if it may hold a password. */
+    const char *problem;       /* NULL for a parenthesis that is never closed. */
+    const struct bytes *words; /* The rule, or those that a selector spans. */
+    size_t count;
 };
+
+/* Appends the rule, or what stands in for it if it may hold a password. */
+void rule_fault_show(const struct rule_fault *fault, struct buffer *text);
 
 /* Returns what the rules make of `base`, or of a new user if that is NULL. Returns NULL if one of them is wrong. */
 struct profile *profile_derive(const struct profile *base, const struct bytes *rules, size_t count,

@@ -30,10 +30,12 @@ static bool complain_of_rule(struct draft *draft, const struct user_line *line, 
 {
     if (!fault.problem) return complain(draft, line, "Unmatched parenthesis in selector definition");
 
-    bool is_shown = strcmp(fault.problem, RULE_IS_MALFORMED) != 0;
-    struct bytes rule = is_shown ? fault.rule : BYTES(REDACTED);
-    complain(draft, line, "Error in applying operation");
-    buffer_printf(draft->problem, " '%.*s': %s", BYTES_PRINTF(rule), fault.problem);
+    complain(draft, line, "Error in applying operation '");
+    if (strcmp(fault.problem, RULE_IS_MALFORMED) == 0)
+        buffer_append(draft->problem, BYTES(REDACTED));
+    else
+        rule_fault_show(&fault, draft->problem);
+    buffer_printf(draft->problem, "': %s", fault.problem);
     return false;
 }
 
@@ -147,6 +149,14 @@ bool user_file_load(struct users *users, const struct settings *settings, struct
     return is_valid;
 }
 
+/* A flag, which has no line number, replaces a file's line for the same user. */
+static bool is_overridden(const struct user_line *line)
+{
+    for (const struct user_line *later = line->next; later && line->number && line->count; later = later->next)
+        if (!later->number && later->count && bytes_equal(later->words[0], line->words[0])) return true;
+    return false;
+}
+
 struct users *users_from_settings(const struct settings *settings)
 {
     struct users *users = users_create(settings);
@@ -155,7 +165,8 @@ struct users *users_from_settings(const struct settings *settings)
 
     if (settings->aclfile[0] && settings->user_lines)
         log_fatal("Users are declared both by aclfile and by user lines; keep them in one place");
-    for (const struct user_line *line = settings->user_lines; line && draft_user(&draft, line);) line = line->next;
+    for (const struct user_line *line = settings->user_lines; line && !problem.size; line = line->next)
+        if (!is_overridden(line)) draft_user(&draft, line);
     if (settings->aclfile[0])
         user_file_load(users, settings, &problem);
     else if (!problem.size)

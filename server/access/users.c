@@ -116,6 +116,7 @@ bool users_delete(struct users *users, struct bytes name)
 
 struct review {
     struct mail ending;
+    struct job lifting;
     struct client *caller; /* Its window is held open, which keeps it alive. */
     uint64_t round;
     struct chain retired;
@@ -126,13 +127,19 @@ struct review {
     } visits[];
 };
 
+static void lift_bar(struct job *job, struct call *call)
+{
+    node_set_bar(call->node, BAR_USERS_CHANGED, --call->node->users->open_review_count);
+    mem_free(CONTAINER_OF(job, struct review, lifting));
+}
+
 static void end_review(struct mail *mail)
 {
     struct review *review = CONTAINER_OF(mail, struct review, ending);
 
     CHAIN_FOR_EACH(link, &review->retired) profile_free(CONTAINER_OF(link, struct profile, link));
     if (review->caller) window_release(connection_of(review->caller));
-    mem_free(review);
+    job_submit(mail->to, &review->lifting);
 }
 
 static void review_clients(struct mail *mail)
@@ -160,12 +167,15 @@ void users_announce(struct call *call)
 
     *review = (struct review){
         .ending = {.to = call->worker, .deliver = end_review},
+        .lifting.run = lift_bar,
         .caller = call->flags & CALL_REPLAYED ? NULL : call->client,
         .round = node->users->round++,
         .retired = node->users->retired,
         .workers_left = node->worker_count,
     };
     node->users->retired = (struct chain){0};
+    node->users->open_review_count++;
+    node_set_bar(node, BAR_USERS_CHANGED, true);
     if (review->caller) window_hold(connection_of(review->caller));
     for (unsigned i = 0; i < node->worker_count; i++) {
         review->visits[i] = (struct visit){{.to = node->workers[i], .deliver = review_clients}, review};

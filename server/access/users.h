@@ -1,7 +1,8 @@
 /* users.h: the node's users.
  *
  * A change is made with every shard in hand, and gives the user a new profile. Each worker then reviews its clients,
- * and the change is answered once all have: so no request that was let through before it runs after its reply.
+ * and the change is answered once all have. Requests that were let through meanwhile are judged again on their
+ * shards, for as long as BAR_USERS_CHANGED is set: until a second job has come after them.
  *
  * Thread:   any worker reads a profile without a lock. Another thread holds `lock` while it does.
  * Lifetime: a profile that was replaced lasts until the reviews are over, so a worker must not keep one while it takes
@@ -31,7 +32,8 @@ struct users {
     size_t count;
 
     /* Whoever holds the node. */
-    uint64_t round;         /* The number of reviews so far. */
+    uint64_t round; /* The number of reviews so far. */
+    unsigned open_review_count;
     struct chain retired;   /* The profiles replaced in this round. */
     struct buffer password; /* requirepass, as last applied. */
 };

@@ -14,6 +14,19 @@ static bool has_one_argument_at_most(struct call *call)
     return call->argc <= 3 || reply_subcommand_syntax_error(call);
 }
 
+static void reply_fault(struct call *call, const struct rule_fault *fault)
+{
+    struct buffer text = {0};
+
+    rule_fault_show(fault, &text);
+    struct bytes rule = buffer_bytes(&text);
+    if (fault->problem)
+        reply_errorf(call, "ERR Error in ACL SETUSER modifier '%.*s': %s", BYTES_IN_FULL(rule), fault->problem);
+    else
+        reply_errorf(call, "ERR Unmatched parenthesis in acl selector starting at '%.*s'.", BYTES_IN_FULL(rule));
+    buffer_free(&text);
+}
+
 static void cmd_acl_setuser(struct call *call)
 {
     struct bytes name = call->argv[2];
@@ -33,10 +46,8 @@ static void cmd_acl_setuser(struct call *call)
         users_put(call->node->users, name, profile);
         users_announce(call);
         reply_ok(call);
-    } else if (fault.problem) {
-        reply_errorf(call, "ERR Error in ACL SETUSER modifier '%.*s': %s", BYTES_IN_FULL(fault.rule), fault.problem);
     } else {
-        reply_errorf(call, "ERR Unmatched parenthesis in acl selector starting at '%.*s'.", BYTES_IN_FULL(fault.rule));
+        reply_fault(call, &fault);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "server/front/window.h"
 
+#include "server/access/guard.h"
 #include "server/front/connection.h"
 #include "server/messaging/post.h"
 #include "server/shard/eviction.h"
@@ -123,12 +124,25 @@ struct op *window_add(struct connection *connection, enum op_kind kind, int slot
     return add_op(connection, batch_of(front->batches[shard].last), kind, slot);
 }
 
+/* A job that had to step back may have been overtaken by a change to its user. */
+static const char *job_denial(const struct call *base, const struct batch *batch)
+{
+    struct call call = call_child(base, batch->first->first.request);
+
+    call.client = batch->client;
+    return batch->first->kind == OP_COMMAND ? guard_refusal(&call, AFTER_WAITING, call.command) : NULL;
+}
+
 static void run_job(struct job *job, struct call *call)
 {
     struct batch *batch = &CONTAINER_OF(job, struct window_job, job)->batch;
+    const char *denial = job_denial(call, batch);
 
     call_move_to_slot(call, batch->first->slot);
-    op_run(call, batch, batch->first);
+    if (denial)
+        op_refuse(call, batch, batch->first, denial);
+    else
+        op_run(call, batch, batch->first);
     post_replies(&call->worker->batch_outbox, batch);
     eviction_run_slice(call);
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "server/access/guard.h"
 #include "server/commands/reply.h"
 #include "server/persist/log_space.h"
 #include "server/shard/eviction.h"
@@ -61,11 +62,20 @@ static bool may_see_unwritten(const struct call *call)
     return !call->command->keys.use;
 }
 
+/* The commands of a transaction or script are judged one by one instead. */
+static const char *judge_user_again(const struct call *call)
+{
+    bool is_request = call->shard && call->command && !(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT));
+    return is_request && call->node->write_bars & BAR_USERS_CHANGED ? guard_refusal(call, AFTER_WAITING, call->command)
+                                                                    : NULL;
+}
+
 const char *admission_judge(const struct call *call, unsigned command_flags)
 {
     if (call->flags & CALL_REPLAYED) return NULL;
 
-    const char *error = command_flags & CMD_WRITE && !(call->flags & CALL_UNBARRED) ? judge_write(call->node) : NULL;
+    const char *error = judge_user_again(call);
+    if (!error && command_flags & CMD_WRITE && !(call->flags & CALL_UNBARRED)) error = judge_write(call->node);
     if (error) return error;
     if (command_flags & (CMD_READONLY | CMD_WRITE) && call->node->write_bars & BAR_STALE) {
         /* The command may have been on its way when a primary's snapshot began to load. */
@@ -87,6 +97,8 @@ const char *admission_draw_log_space(const struct call *call, size_t size)
 
 void admission_begin_unit(struct call *call)
 {
-    if (!call->node->write_bars) call->flags |= CALL_UNBARRED;
+    unsigned bars = call->node->write_bars;
+
+    call->flags |= (bars & ~BAR_USERS_CHANGED ? 0 : CALL_UNBARRED) | (bars & BAR_USERS_CHANGED ? CALL_RESTRICTED : 0);
     call->flags |= UNLIKELY(call->settings->maxmemory) && lacks_memory(call) ? CALL_LACKS_MEMORY : CALL_HAS_MEMORY;
 }

@@ -172,7 +172,7 @@ static void run_again(struct waiter *waiter, const struct call *current)
     struct output reply = {0};
     struct call call = resume(waiter, current, &reply);
 
-    guard_run(&call, ON_WAKING, call.command); /* Its user may have changed while it waited. */
+    guard_run(&call, AFTER_WAITING, call.command); /* Its user may have changed while it waited. */
     effects_end_unit(&call.worker->effects);
     if (call.blocked)
         output_free(&reply);

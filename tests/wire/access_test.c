@@ -44,6 +44,27 @@ WIRE_TEST(access, a_change_binds_clients_on_every_thread_once_it_is_answered)
     }
 }
 
+WIRE_TEST(access, a_request_under_way_runs_before_a_change_or_is_bound_by_it)
+{
+    static const char *const requests[] = {"DEL k", "EVAL \"redis.call('DEL', KEYS[1])\" 1 k", "FLUSHALL"};
+    struct server *server = server_start("--enable-debug-command yes --user app on nopass +@all '~*' '&*'");
+    struct client *admin = client_connect(server), *clients[COUNT_OF(requests)];
+
+    for (size_t i = 0; i < COUNT_OF(requests); i++) clients[i] = log_in(server, "app any");
+    expect(admin, "MULTI", "+OK");
+    expect(admin, "DEBUG SLEEP 0.05", "+QUEUED"); /* Gives the others time to arrive. */
+    expect(admin, "ACL SETUSER app -@write", "+QUEUED");
+    expect(admin, "SET k v", "+QUEUED");
+    tell(admin, "EXEC");
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        expect(clients[i], "PING", "+PONG");
+        tell(clients[i], "%s", requests[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(requests); i++) receive(clients[i]);
+    expect_reply(admin, "[+OK, +OK, +OK]");
+    expect(admin, "GET k", "\"v\"");
+}
+
 WIRE_TEST(access, deleting_a_user_closes_its_clients_and_answers_the_caller_first)
 {
     struct server *server = server_start(NULL);
