@@ -7,6 +7,7 @@
 #include "net/arena.h"
 #include "net/log.h"
 #include "net/memory.h"
+#include "net/words.h"
 #include "server/access/secrets.h"
 #include "server/persist/files.h"
 
@@ -190,4 +191,38 @@ bool user_file_save(struct users *users, const struct settings *settings)
     pthread_mutex_unlock(&saving);
     buffer_free(&content);
     return is_saved;
+}
+
+/* Unlike the ACL file, the configuration gives quotes a meaning. */
+static void append_quoted(struct bytes line, struct buffer *lines)
+{
+    for (struct bytes word; (word = take_word(&line)).size;) {
+        if (memchr(word.data, '"', word.size) || memchr(word.data, '\'', word.size))
+            quote_word(word, lines);
+        else
+            buffer_append(lines, word);
+        buffer_append_char(lines, line.size ? ' ' : '\n');
+    }
+}
+
+bool users_declare(struct users *users, const struct settings *settings, struct buffer *lines)
+{
+    if (settings->aclfile[0] || !users->round) return false;
+
+    /* A line for the default user would override requirepass, so there is none unless it has more to say. */
+    struct user implied = {.name = DEFAULT_USER, .profile = users_default_profile(settings)};
+    struct buffer implied_line = {0}, line = {0};
+
+    user_describe(&implied, &implied_line);
+    pthread_mutex_lock(&users->lock);
+    for (size_t i = 0; i < users->count; i++) {
+        line.size = 0;
+        user_describe(users->sorted[i], &line);
+        if (!bytes_equal(buffer_bytes(&line), buffer_bytes(&implied_line))) append_quoted(buffer_bytes(&line), lines);
+    }
+    pthread_mutex_unlock(&users->lock);
+    profile_free(implied.profile);
+    buffer_free(&implied_line);
+    buffer_free(&line);
+    return true;
 }

@@ -189,10 +189,10 @@ static struct profile *with_required_password(const struct profile *base, const 
 {
     struct buffer rule = {0};
 
-    buffer_append(&rule, settings->requirepass.size ? BYTES(">") : BYTES("nopass"));
-    buffer_append(&rule, buffer_bytes(&settings->requirepass));
+    buffer_append_char(&rule, '>');
+    setting_read_secret(&settings->requirepass, &rule);
 
-    struct bytes rules[] = {BYTES("resetpass"), buffer_bytes(&rule)};
+    struct bytes rules[] = {BYTES("resetpass"), rule.size > 1 ? buffer_bytes(&rule) : BYTES("nopass")};
     struct profile *profile = profile_derive(base, rules, COUNT_OF(rules), settings, &(struct rule_fault){0});
     buffer_free(&rule);
     return profile;

@@ -32,7 +32,7 @@ struct users {
     size_t count;
 
     /* Whoever holds the node. */
-    uint64_t round; /* The number of reviews so far. */
+    _Atomic uint64_t round; /* The number of reviews so far. Anybody may read it. */
     unsigned open_review_count;
     struct chain retired;   /* The profiles replaced in this round. */
     struct buffer password; /* requirepass, as last applied. */

@@ -9,7 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/log.h"
 #include "net/words.h"
+#include "server/access/user_file.h"
 #include "server/admin/startup.h"
 #include "server/persist/files.h"
 
@@ -21,7 +23,7 @@ struct line {
     struct bytes *words;
     int count;
     const struct setting *setting;
-    bool is_include;
+    bool is_include, is_user;
 };
 
 struct rewrite {
@@ -29,6 +31,8 @@ struct rewrite {
     struct settings filed; /* What the files give. */
     bool was_given[SETTINGS_MAX], was_written[SETTINGS_MAX];
     const char *last_include; /* In the main file's text. */
+    bool replaces_users;
+    struct buffer user_lines;
     struct arena arena;
     struct buffer text;
 };
@@ -65,6 +69,7 @@ static struct line take_line(struct rewrite *rewrite, struct bytes *rest)
     if (split_words(line.text, &rewrite->arena, &line.words, &line.count) && line.count > 1) {
         line.setting = setting_named(line.words[0]);
         line.is_include = bytes_is(line.words[0], "include");
+        line.is_user = bytes_is(line.words[0], "user");
     }
     return line;
 }
@@ -105,6 +110,11 @@ static bool survey(struct rewrite *rewrite, struct bytes rest, int depth)
         struct line line = take_line(rewrite, &rest);
 
         if (line.setting) file_line(rewrite, &line);
+        if (line.is_user && depth > 1 && rewrite->replaces_users) {
+            log_line(LOG_WARNING, "Users have changed, but an included file declares some; move them to one file");
+            errno = ENOTSUP;
+            return false;
+        }
         if (!line.is_include) continue;
 
         struct bytes name = line.words[1], included;
@@ -155,6 +165,11 @@ static void write_setting(struct rewrite *rewrite, const struct setting *setting
     buffer_free(&value);
 }
 
+static void end_line(struct buffer *text, const char *ending)
+{
+    if (text->size && text->data[text->size - 1] != '\n') buffer_append(text, bytes_of(ending));
+}
+
 /* A new value takes the place of the setting's first line that no included file can override, or else goes last. */
 static void compose(struct rewrite *rewrite, struct bytes rest)
 {
@@ -167,6 +182,7 @@ static void compose(struct rewrite *rewrite, struct bytes rest)
         struct line line = take_line(rewrite, &rest);
         bool is_final = !rewrite->last_include || line.text.data > rewrite->last_include;
 
+        if (line.is_user && rewrite->replaces_users) continue;
         if (!line.setting || !differs(rewrite, line.setting))
             buffer_append(text, line.text);
         else if (is_final && !rewrite->was_written[index_of(line.setting)])
@@ -174,10 +190,16 @@ static void compose(struct rewrite *rewrite, struct bytes rest)
     }
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         if (rewrite->was_written[index_of(setting)] || !differs(rewrite, setting)) continue;
-        if (text->size && text->data[text->size - 1] != '\n') buffer_append(text, bytes_of(ending));
+        end_line(text, ending);
         if (!has_heading) buffer_printf(text, HEADING "%s", ending);
         has_heading = true;
         write_setting(rewrite, setting, ending);
+    }
+    for (struct bytes users = buffer_bytes(&rewrite->user_lines); users.size;) {
+        struct bytes line = take_line(rewrite, &users).text;
+        end_line(text, ending);
+        buffer_append(text, bytes_slice(line, 0, line.size - 1));
+        end_line(text, ending);
     }
 }
 
@@ -206,7 +228,7 @@ static bool replace(const char *path, struct bytes content)
     return is_done && directory_sync(path_of("%.*s/", (int)(strrchr(path, '/') - path), path).text);
 }
 
-bool settings_rewrite(const struct settings *settings)
+bool settings_rewrite(const struct settings *settings, struct users *users)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct rewrite rewrite; /* `filed` keeps its texts' memory for the next time. */
@@ -214,6 +236,7 @@ bool settings_rewrite(const struct settings *settings)
 
     pthread_mutex_lock(&lock);
     rewrite = (struct rewrite){.wanted = settings, .filed = rewrite.filed};
+    rewrite.replaces_users = users_declare(users, settings, &rewrite.user_lines);
     for (const struct setting *setting = setting_table; setting->name; setting++)
         file_value(&rewrite, setting, bytes_of(setting->initial));
 
@@ -226,6 +249,7 @@ bool settings_rewrite(const struct settings *settings)
     int error = errno;
     arena_free(&rewrite.arena);
     buffer_free(&rewrite.text);
+    buffer_free(&rewrite.user_lines);
     pthread_mutex_unlock(&lock);
     errno = error;
     return is_done;

@@ -7,5 +7,7 @@
 
 #include "server/admin/settings.h"
 
+struct users;
+
 /* Returns false with errno set, and then the file is as it was. */
-bool settings_rewrite(const struct settings *settings);
+bool settings_rewrite(const struct settings *settings, struct users *users);

@@ -130,7 +130,7 @@ static void cmd_config_rewrite(struct call *call)
 {
     if (!startup_places.config_file[0]) {
         reply_error(call, "ERR The server is running without a config file");
-    } else if (settings_rewrite(call->settings)) {
+    } else if (settings_rewrite(call->settings, call->node->users)) {
         log_line(LOG_NOTICE, "Rewrote %s", startup_places.config_file);
         reply_ok(call);
     } else {

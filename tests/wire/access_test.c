@@ -293,6 +293,41 @@ WIRE_TEST(acl_file, what_is_saved_loads_as_it_was_and_holds_no_password)
     expect(admin, "ACL LIST", before);
 }
 
+WIRE_TEST(acl_file, config_rewrite_keeps_the_users_for_the_next_start)
+{
+    static const char declared[] = "user ann on nopass\r\nuser bob on nopass\r\nuser eve off";
+    char path[] = "/tmp/slotd-conf-XXXXXX", before[1024];
+    close(rewrite(mkstemp(path), declared));
+    struct client *admin = client_connect(server_start("%s --user ann off", path));
+
+    expect(admin, "ACL SETUSER bob >pw \"~it's\" '(+get ~\"a\")'", "+OK");
+    expect(admin, "ACL DELUSER eve", ":1");
+    expect(admin, "CONFIG SET requirepass pw", "+OK");
+    expect(admin, "CONFIG REWRITE", "+OK");
+    snprintf(before, sizeof before, "%s", ask(admin, "ACL LIST"));
+
+    struct server *successor = server_start("%s --user ann off", path);
+    unlink(path);
+    expect(log_in(successor, "pw"), "ACL LIST", before);
+}
+
+WIRE_TEST(access, slowlog_and_monitor_show_no_password)
+{
+    static const char *const requests[] = {"AUTH default hunter2", "HELLO 2 AUTH default hunter2",
+                                           "ACL SETUSER ann >hunter2", "CONFIG SET masterauth hunter2"};
+    struct server *server = server_start("--slowlog-log-slower-than 0");
+    struct client *client = client_connect(server), *monitor = client_connect(server);
+
+    expect(monitor, "MONITOR", "+OK");
+    for (size_t i = 0; i < COUNT_OF(requests); i++) ask(client, "%s", requests[i]);
+    expect(client, "ECHO done", "\"done\"");
+    for (const char *line = ""; !strstr(line, "done"); line = receive(monitor)) assert_keeps_secret(line);
+
+    const char *entries = ask(client, "SLOWLOG GET");
+    assert_contains(entries, "(redacted)");
+    assert_keeps_secret(entries);
+}
+
 WIRE_TEST(acl_file, a_fault_stops_the_start_without_showing_a_password)
 {
     static const char *const faults[][2] = {
