@@ -17,19 +17,20 @@ from statistics import median
 
 from benchmark import cluster, contention, durability
 from benchmark.contestant import Contestant, Run, Subject
-from benchmark.stalls import STALLS, Stall
+from benchmark.stalls import STALLS, Stall, round_trips_beside_script
 from benchmark.workloads import FOOTPRINTS, WORKLOADS, Dataset
 from harness.server import Settings, slotd_binary
 
 CONNECTIONS = 50
 IDLE_CONNECTIONS = 10_000
 IDLE_SECONDS = 3
+SPIN_SECONDS = 3
 
 GROUPS = {
     **{group: [each.name for each in workloads] for group, workloads in groupby(WORKLOADS, lambda each: each.group)},
     "contention": list(contention.BANKS),
     "memory": list(FOOTPRINTS),
-    "stalls": list(STALLS),
+    "stalls": [*STALLS, "spinning-script"],
     "durability": ["restart-snapshot", "restart-log", "snapshot"],
     "cluster": ["failover-kill", "failover-freeze", "replicated-set"],
     "idle": ["idle"],
@@ -123,6 +124,25 @@ class Benchmark:
         with contestant.start({}) as subject:
             return stall_cell(job(subject, self.scaled(size)))
 
+    def beside_script(self, contestant: Contestant) -> Cell:
+        with contestant.start({}) as subject:
+            by_thread = [sorted(times) for times in round_trips_beside_script(subject, SPIN_SECONDS)]
+        p99s_ms = sorted(times[len(times) * 99 // 100] * 1000 for times in by_thread)
+        worst_ms = max(times[-1] for times in by_thread) * 1000
+        return p99s_ms[-1], f"{p99s_ms[0]:.2f} to {p99s_ms[-1]:.2f} ms, worst {worst_ms:.1f}"
+
+    def measure_stalls(self) -> None:
+        for name in filter(self.chosen.__contains__, STALLS):
+            self.report("Worst round trip of another client, and the longest that one job held a shard", name,
+                        [self.stall(each, name) for each in self.contestants])
+        if "spinning-script" not in self.chosen:
+            return
+        if self.contestants[0].threads == 1:
+            print("\nspinning-script needs another shard, so --threads 2 or more")
+        else:
+            self.report(f"p99 of GET on other shards, by the connection's thread, during a script of {SPIN_SECONDS} s",
+                        "spinning-script", [self.beside_script(each) for each in self.contestants])
+
     def measure_cluster(self) -> None:
         for name in filter(self.chosen.__contains__, ["failover-kill", "failover-freeze"]):
             times = [sorted(cluster.outage_seconds(each, name == "failover-freeze") for _ in range(self.rounds))
@@ -167,9 +187,7 @@ class Benchmark:
         for name in filter(self.chosen.__contains__, FOOTPRINTS):
             self.report("Resident memory per key, or per member of the ranking", name,
                         [self.footprint(each, FOOTPRINTS[name]) for each in self.contestants])
-        for name in filter(self.chosen.__contains__, STALLS):
-            self.report("Worst round trip of another client, and the longest that one job held a shard", name,
-                        [self.stall(each, name) for each in self.contestants])
+        self.measure_stalls()
         self.measure_durability()
         self.measure_cluster()
         if "idle" in self.chosen:

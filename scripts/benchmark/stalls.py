@@ -1,19 +1,23 @@
 """Big jobs that must not keep other clients waiting."""
 import time
+from binascii import crc_hqx
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, cycle
+from select import select
 from threading import Event
 
 from benchmark.contestant import Subject
 from benchmark.workloads import ANY, KEY
+from harness.resp import is_error
 from harness.server import wait_until
 
 PROBE_INTERVAL_SECONDS = 0.0005
 POLL_INTERVAL_SECONDS = 0.05
+SPIN = "local stop = os.clock() + ARGV[1] while os.clock() < stop do for _ = 1, 1e5 do end end"
 
 
 @dataclass
@@ -80,6 +84,34 @@ def delete(add_element: str, subject: Subject, elements: int) -> Stall:
         connection.require("DEL", "big")
         wait_until(lambda: used() <= nearly_empty, "the value to be freed", POLL_INTERVAL_SECONDS)
     return stall
+
+
+def round_trips_beside_script(subject: Subject, seconds: float) -> list[list[float]]:
+    """Times GET on the other shards, from the moment that a script starts to spin on one until it ends.
+
+    The result has the seconds of each round trip, in one list for each thread: slotd deals connections out in turn.
+    """
+    threads = subject.contestant.threads
+
+    def shard_of(key: str) -> int:
+        return crc_hqx(key.encode(), 0) % 16384 % threads
+
+    keys = cycle(key for key in map(str, range(1000)) if shard_of(key) != shard_of("spin"))
+    round_trips: list[list[float]] = [[] for _ in range(threads)]
+    with ExitStack() as cleanup:
+        spinner, *readers = (cleanup.enter_context(subject.server.connect()) for _ in range(1 + threads))
+        for reader in readers:
+            reader.require("PING")
+        spinner.send([("EVAL", SPIN, 1, "spin", seconds)])
+        for reader, times in cycle(zip(readers, round_trips)):
+            start = time.perf_counter()
+            reader.ask("GET", next(keys))  # A peer may answer BUSY.
+            times.append(time.perf_counter() - start)
+            if select([spinner.socket], [], [], PROBE_INTERVAL_SECONDS)[0]:
+                break
+        if is_error(reply := spinner.receive()):
+            raise RuntimeError(f"the script failed: {reply!r}")
+    return [times for times in round_trips if times]
 
 
 # Each job with its full size.
