@@ -107,6 +107,7 @@ bool engine_protect(struct engine *engine, struct script_host *host, const void 
     lua_State *outer = ticks_begin(host ? lua : NULL);
     int status = lua_pcall(lua, 1, 0, SLOT_ERROR_HANDLER);
     ticks_end(outer);
+    if (UNLIKELY(!lua_gc(lua, LUA_GCISRUNNING))) lua_gc(lua, LUA_GCRESTART); /* A script stops it only for itself. */
 
     if (UNLIKELY(status != LUA_OK)) {
         lua_pop(lua, 1);

@@ -39,15 +39,17 @@ void sandbox_make_strict(lua_State *lua)
     lua_setmetatable(lua, -2);
 }
 
-/* Lua 5.4's compiler knows: it refuses the source if every global is a constant around it. */
+/* Lua 5.4's compiler knows: it refuses the source if every global that it names is a constant around it. */
 static bool may_assign_globals(lua_State *lua, int globals, struct bytes source)
 {
     source_push_translation(lua, source);
     lua_pushliteral(lua, "local KEYS <const>, ARGV <const>");
-    for (lua_pushnil(lua); lua_next(lua, globals);) {
-        lua_pushfstring(lua, "%s, %s <const>", lua_tostring(lua, -3), lua_tostring(lua, -2));
+    for (lua_pushnil(lua); lua_next(lua, globals); lua_pop(lua, 1)) {
+        const char *name = lua_tostring(lua, -2);
+
+        if (!memmem(source.data, source.size, name, strlen(name))) continue;
+        lua_pushfstring(lua, "%s, %s <const>", lua_tostring(lua, -3), name);
         lua_replace(lua, -4);
-        lua_pop(lua, 1);
     }
     lua_pushliteral(lua, " = ...;");
     lua_rotate(lua, -3, -1);

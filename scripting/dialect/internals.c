@@ -189,6 +189,30 @@ WRAP(void, luaT_tryconcatTM, lua_State *lua)
     lua_pop(lua, 1);
 }
 
+/* Buffers
+ *
+ * At the memory limit Lua collects garbage and tries again, except for a luaL_Buffer, which calls the allocator itself.
+ */
+
+static void *reallocate_buffer(void *lua, void *block, size_t old_size, size_t new_size);
+
+WRAP(lua_Alloc, lua_getallocf, lua_State *lua, void **context)
+{
+    *context = lua;
+    return reallocate_buffer;
+}
+
+static void *reallocate_buffer(void *lua, void *block, size_t old_size, size_t new_size)
+{
+    void *heap;
+    lua_Alloc reallocate = __real_lua_getallocf(lua, &heap);
+    void *moved = reallocate(heap, block, old_size, new_size);
+
+    if (moved || !new_size) return moved;
+    lua_gc(lua, LUA_GCCOLLECT);
+    return reallocate(heap, block, old_size, new_size);
+}
+
 /* Error texts */
 
 WRAP(const char *, luaO_pushvfstring, lua_State *lua, const char *format, va_list arguments)

@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 #include "scripting/engine.h"
 
@@ -169,6 +170,30 @@ Test(engine, a_script_past_a_limit_gets_an_error_and_leaves_no_memory_behind)
         expect_within(cases[i][0], run(cases[i][0]), cases[i][1]);
         cr_expect_lt(engine_memory(engine), MEMORY_LIMIT / 4, "%s", cases[i][0]);
     }
+}
+
+Test(engine, garbage_does_not_count_against_the_limit)
+{
+    static const char *const makers[] = {
+        "string.rep('x', 2^18)", "part:upper()",       "table.concat({part, part})", "string.format('%s', part)",
+        "part:gsub('^', 'x')",   "cjson.encode(part)", "cmsgpack.pack(part)",        "struct.pack('s', part)",
+    };
+    char source[256];
+
+    engine_limit_memory(engine, 8 << 20);
+    for (size_t i = 0; i < COUNT_OF(makers); i++) {
+        snprintf(source, sizeof source,
+                 "local part, kept = string.rep('x', 2^17), {} for i = 1, 40 do kept[i] = part .. i end "
+                 "for i = 1, 40 do local garbage = %s .. i end return 1",
+                 makers[i]);
+        expect_within(makers[i], run(source), ":1\r\n");
+    }
+}
+
+Test(engine, a_script_stops_the_collector_only_for_itself)
+{
+    run("collectgarbage('stop')");
+    cr_expect_str_eq(run("for i = 1, 1e5 do local garbage = {} end return gcinfo() < 1000"), ":1\r\n");
 }
 
 Test(engine, endless_recursion_is_an_error)
