@@ -292,6 +292,8 @@ enum hll_outcome hll_draft_raise(struct hll_draft *draft, struct hll_mark mark, 
         previous_index = index;
     }
     if (offset + run.size > string.size) return HLL_CORRUPT;
+    draft->resume_offset = previous_offset;
+    draft->resume_index = previous_index;
     if (run.value >= mark.value) return HLL_UNCHANGED;
 
     char parts[5], *end = write_run(parts, run.value, mark.index - index);
@@ -304,7 +306,5 @@ enum hll_outcome hll_draft_raise(struct hll_draft *draft, struct hll_mark mark, 
 
     splice(draft, offset, run.size, (struct bytes){parts, size});
     join_runs(draft, previous_offset);
-    draft->resume_offset = previous_offset;
-    draft->resume_index = previous_index;
     return HLL_CHANGED;
 }

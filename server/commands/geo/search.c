@@ -8,6 +8,8 @@
 #include "server/commands/zset/common.h"
 #include "server/shard/effects.h"
 
+enum { SMALL_SET_MAX = 128 };
+
 struct match {
     struct zset_element element;
     double distance_m;
@@ -51,21 +53,35 @@ static size_t count_below(const struct zset *zset, uint64_t score)
     return zset_count_before(zset, &(struct zset_bound){.element.score = (double)score, .ignores_member = true});
 }
 
-/* Unless the query asks for an order, they come in that of their scores. */
+static bool has_enough(const struct geo_query *query, const struct matches *matches)
+{
+    return query->takes_any && matches->count == (size_t)query->count;
+}
+
+static void search_scores(const struct geo_query *query, uint64_t low, uint64_t high, struct matches *matches)
+{
+    if (low >= high || has_enough(query, matches)) return;
+
+    size_t first = count_below(&query->zset, low), end = count_below(&query->zset, high);
+    struct zset_iterator iterator = zset_iterate(&query->zset, first, end - first, ZSET_ASCENDING);
+
+    for (struct match match; !has_enough(query, matches) && zset_next(&iterator, &match.element);)
+        if (geo_contains(&query->shape, geo_point_of(match.element.score), &match.distance_m))
+            add_match(query, matches, match);
+}
+
+/* Unless the query asks for an order, they come in that of their scores. The lowest of those lie in a corner outside
+ * the shape, so in a large set ANY begins at the centre and wraps around. */
 static struct matches find_matches(const struct geo_query *query)
 {
     struct geo_range ranges[GEO_COVER_MAX];
-    size_t range_count = geo_cover(&query->shape, ranges), limit = query->takes_any ? (size_t)query->count : SIZE_MAX;
+    size_t range_count = geo_cover(&query->shape, ranges);
+    bool begins_at_centre = query->takes_any && zset_count(&query->zset) > SMALL_SET_MAX;
+    uint64_t start = begins_at_centre ? (uint64_t)geo_score_of(query->shape.centre) : 0;
     struct matches matches = {0};
 
-    for (size_t i = 0; i < range_count && matches.count < limit; i++) {
-        size_t first = count_below(&query->zset, ranges[i].low), end = count_below(&query->zset, ranges[i].high);
-        struct zset_iterator iterator = zset_iterate(&query->zset, first, end - first, ZSET_ASCENDING);
-
-        for (struct match match; matches.count < limit && zset_next(&iterator, &match.element);)
-            if (geo_contains(&query->shape, geo_point_of(match.element.score), &match.distance_m))
-                add_match(query, &matches, match);
-    }
+    for (size_t i = 0; i < range_count; i++) search_scores(query, MAX(ranges[i].low, start), ranges[i].high, &matches);
+    for (size_t i = 0; i < range_count; i++) search_scores(query, ranges[i].low, MIN(ranges[i].high, start), &matches);
     keep_best(query, &matches);
     return matches;
 }

@@ -104,6 +104,8 @@ static const pcre2_code *compile(struct regex_cache *cache, struct bytes pattern
     }
     struct regex *regex = &cache->regexes[cache->compiled++ % CACHED_MAX];
     pcre2_code_free(regex->code);
+    /* RFC 9485's dot matches neither CR nor LF. A search with that setting would never try the LF of a CRLF. */
+    pcre2_set_newline(cache->compiler, whole ? PCRE2_NEWLINE_ANYCRLF : PCRE2_NEWLINE_LF);
     regex->code =
         pcre2_compile((PCRE2_SPTR)pattern.data, pattern.size, options, &error, &error_offset, cache->compiler);
     regex->whole = whole;
