@@ -65,6 +65,17 @@ static struct slot_set slots_won(const struct agent *agent, const struct member 
     return won;
 }
 
+/* A node that was away may lose most of its slots to its successor, and then the last to a node that they have moved
+ * to. */
+static struct member *successor_of(const struct agent *agent, const struct member *leader, struct member *claimant)
+{
+    if (node_id_equal(&claimant->shard_id, &leader->shard_id)) return claimant;
+    FOR_EACH_MEMBER(member, &agent->topology)
+        if (member->slot_count && member_is_peer(member) && node_id_equal(&member->shard_id, &leader->shard_id))
+            return member;
+    return NULL;
+}
+
 static void weigh_claim(struct agent *agent, struct member *claimant, uint64_t epoch, const struct slot_set *claim)
 {
     struct member *me = myself(agent);
@@ -88,9 +99,9 @@ static void weigh_claim(struct agent *agent, struct member *claimant, uint64_t e
     must_save_and_reroute(agent);
     if (slot_set_is_empty(&lost)) return;
 
-    bool is_successor = node_id_equal(&claimant->shard_id, &leader->shard_id);
-    if (!leader->slot_count && (is_successor || agent->options.follows_when_emptied)) {
-        agent_replicate(agent, claimant);
+    struct member *successor = successor_of(agent, leader, claimant);
+    if (!leader->slot_count && (successor || agent->options.follows_when_emptied)) {
+        agent_replicate(agent, successor ? successor : claimant);
     } else if (leader == me) {
         slot_set_unite(&agent->lost, &lost);
         FOR_EACH_SLOT(slot, &lost) topology_set_move(&agent->topology, (struct slot_move){.slot = slot});
