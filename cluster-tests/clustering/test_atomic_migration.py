@@ -126,10 +126,10 @@ def test_imported_keys_neither_expire_nor_are_evicted(start_cluster):
         assert target.info()["expired_keys"] == target.info()["evicted_keys"] == "1"
 
 
-@pytest.mark.parametrize("has_replicas", [False])
+@pytest.mark.parametrize("has_replicas", [False, True])
 @pytest.mark.parametrize("victim", ["source", "target"])
 def test_a_crash_at_any_moment_leaves_one_owner_with_everything(start_cluster, victim, has_replicas):
-    nodes = start_cluster(3, 2, PATIENT) if has_replicas else start_cluster(2)
+    nodes = start_cluster(3, 2, {"cluster-node-timeout": 1000}) if has_replicas else start_cluster(2)
     sides = [nodes[0::3], nodes[1::3]]  # Each has its primary first, and the owner's side is first.
     fill(nodes[0])
     chance = random.Random(1)

@@ -164,7 +164,7 @@ void desk_update(struct mover *mover)
     if (mover->transfer.stage != TRANSFER_OVER) mover->current->state = transfer_stage_name(mover->transfer.stage);
     mover->current->is_bound |= transfer_binds(mover->transfer.stage);
     if (mover->paused_us && !mover->is_pausing) {
-        mover->current->paused_ms = (clock_steady_us() - mover->paused_us) / 1000;
+        mover->current->paused_ms = (mover->resumed_us - mover->paused_us) / 1000;
         mover->paused_us = 0;
     }
     pthread_mutex_unlock(&mover->lock);

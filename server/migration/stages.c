@@ -36,7 +36,9 @@ static void end_pause(const struct call *call, struct mover *mover)
 
     mover->is_pausing = false;
     reroute(call);
-    if (was_pausing) pause_end(call->node, PAUSE_FOR_MIGRATION);
+    if (!was_pausing) return;
+    pause_end(call->node, PAUSE_FOR_MIGRATION);
+    mover->resumed_us = clock_steady_us();
 }
 
 /* Returns whether the keys are gone already. */

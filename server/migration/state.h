@@ -51,7 +51,7 @@ struct mover {
     struct node_id peer;
     bool is_stage_safe; /* It is stored, or need not be. */
     bool has_moved;
-    int64_t entered_us, paused_us, told_us;
+    int64_t entered_us, paused_us, resumed_us, told_us;
     struct buffer reason; /* For giving up, where that is no constant. */
     struct export export;
     struct import import;

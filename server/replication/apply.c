@@ -62,7 +62,7 @@ static bool give_up(struct applier *applier)
 
     forget_history(applier->uplink->replication);
     applier->uplink->is_hopeless = true;
-    uplink_fail(applier->uplink, "cannot apply its stream: %.*s", (int)problem->size, problem->data);
+    line_fail(&applier->uplink->line, "cannot apply its stream: %.*s", (int)problem->size, problem->data);
     buffer_free(problem);
     return false;
 }
@@ -72,18 +72,18 @@ static bool apply_input(struct applier *applier)
     struct uplink *uplink = applier->uplink;
     struct replication *replication = uplink->replication;
 
-    if (!uplink->input.size) return true;
+    if (!uplink->line.input.size) return true;
     while (sem_wait(&replication->between_batches)) continue;
-    size_t size = replay_feed(&applier->replay, buffer_bytes(&uplink->input), SIZE_MAX);
+    size_t size = replay_feed(&applier->replay, buffer_bytes(&uplink->line.input), SIZE_MAX);
     bool is_applied = replay_finish(&applier->replay) || give_up(applier);
     if (is_applied) {
         replication->stream_database = applier->replay.database_index;
         pthread_mutex_lock(&replication->stream.lock);
-        relay_append(replication, (struct bytes){uplink->input.data, size});
+        relay_append(replication, (struct bytes){uplink->line.input.data, size});
         pthread_mutex_unlock(&replication->stream.lock);
     }
     sem_post(&replication->between_batches);
-    uplink_consume(uplink, size);
+    line_consume(&uplink->line, size);
     counter_set(&applier->client->view.last_active_unix_ms, clock_unix_ms());
     return is_applied;
 }
@@ -91,13 +91,13 @@ static bool apply_input(struct applier *applier)
 /* An unfinished unit is parsed from its start each time. So a large one is left to double, or to stop growing. */
 static bool receive(struct uplink *uplink)
 {
-    size_t unfinished = uplink->input.size, size;
+    size_t unfinished = uplink->line.input.size, size;
 
     if (unfinished < LARGE_UNIT_BYTES) return uplink_receive(uplink, ACK_EVERY_MS);
     do {
-        size = uplink->input.size;
+        size = uplink->line.input.size;
         if (!uplink_receive(uplink, size == unfinished ? ACK_EVERY_MS : (int)(size / LARGE_UNIT_BYTES))) return false;
-    } while (uplink->input.size > size && uplink->input.size < 2 * unfinished);
+    } while (uplink->line.input.size > size && uplink->line.input.size < 2 * unfinished);
     return true;
 }
 
@@ -109,15 +109,15 @@ void uplink_apply_stream(struct uplink *uplink)
         .uplink = uplink, .acknowledged = NO_OFFSET, .synced = NO_OFFSET, .next_synced = NO_OFFSET};
 
     if (node->settings->appendonly && !node->saver->is_log_on) {
-        uplink_fail(uplink, "this node's log is not being written");
+        line_fail(&uplink->line, "this node's log is not being written");
         return;
     }
     replay_init(&applier.replay, node, 0);
     applier.replay.intercept = is_not_for_shards;
     applier.replay.offset = replication->stream.offset;
     applier.replay.database_index = replication->stream_database;
-    applier.client = connection_list_primary(node, uplink->fd);
-    replication->heard_us = clock_steady_us();
+    applier.client = connection_list_primary(node, uplink->line.fd);
+    replication->heard_us = uplink->line.active_us = clock_steady_us();
     uplink_enter(uplink, LINK_UP);
 
     while (apply_input(&applier) && acknowledge(&applier) && receive(uplink)) continue;

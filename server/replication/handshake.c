@@ -22,17 +22,17 @@ static bool log_in(struct uplink *uplink)
                                   : UPLINK_SEND(uplink, BYTES("AUTH"), buffer_bytes(&password));
     buffer_free(&user);
     buffer_free(&password);
-    if (!is_sent || !uplink_read_line(uplink, line)) return false;
-    if (starts_with(line, "-NOAUTH")) return uplink_fail(uplink, "it wants a password; set masterauth");
+    if (!is_sent || !line_read(&uplink->line, line)) return false;
+    if (starts_with(line, "-NOAUTH")) return line_fail(&uplink->line, "it wants a password; set masterauth");
     line[strcspn(line, "'`")] = '\0'; /* What the primary quotes may be the password. */
-    return line[0] == '+' || starts_with(line, "-NOPERM") || uplink_fail(uplink, "it answers %s", line);
+    return line[0] == '+' || starts_with(line, "-NOPERM") || line_fail(&uplink->line, "it answers %s", line);
 }
 
 /* Each kind of server refuses some option, which does no harm. */
 static bool offer(struct uplink *uplink, struct bytes option, struct bytes value)
 {
     char line[LINE_SIZE];
-    return UPLINK_SEND(uplink, BYTES("REPLCONF"), option, value) && uplink_read_line(uplink, line);
+    return UPLINK_SEND(uplink, BYTES("REPLCONF"), option, value) && line_read(&uplink->line, line);
 }
 
 static bool introduce(struct uplink *uplink)
@@ -78,7 +78,7 @@ static bool start_over(struct uplink *uplink, const char *id)
     int64_t offset;
 
     if (!is_id(id) || *rest != ' ' || !bytes_to_i64(bytes_of(rest + 1), &offset) || offset < 0 || offset > OFFSET_MAX)
-        return uplink_fail(uplink, "its answer to PSYNC is malformed");
+        return line_fail(&uplink->line, "its answer to PSYNC is malformed");
     return uplink_take_snapshot(uplink, id, offset);
 }
 
@@ -102,7 +102,7 @@ static bool ask_for_stream(struct uplink *uplink, const struct bookmark *place, 
                             I64_BYTES(place->offset == NO_OFFSET ? -1 : place->offset + 1), BYTES("FAILOVER")};
 
     if (!uplink_is_wanted(uplink) || !uplink_send(uplink, words, COUNT_OF(words) - !hands_over) ||
-        !uplink_read_line(uplink, line))
+        !line_read(&uplink->line, line))
         return false;
     pthread_mutex_lock(&replication->lock);
     if (hands_over && uplink_is_wanted(uplink)) failover_end(replication, line[0] == '+' ? NULL : line);
@@ -121,5 +121,5 @@ bool uplink_synchronize(struct uplink *uplink)
     const char *space = strchr(line, ' '), *id = space ? space + 1 : "";
     if (starts_with(line, "+CONTINUE") && has_place) return go_on(uplink, &place, id);
     if (starts_with(line, "+FULLRESYNC")) return start_over(uplink, id);
-    return uplink_fail(uplink, "it answers %s", line);
+    return line_fail(&uplink->line, "it answers %s", line);
 }

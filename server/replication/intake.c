@@ -34,9 +34,9 @@ static bool store(struct intake *intake, size_t size)
 {
     struct uplink *uplink = intake->uplink;
 
-    if (!file_write(intake->fd, &(struct bytes){uplink->input.data, size}))
-        return uplink_fail(uplink, "cannot store its snapshot: %s", strerror(errno));
-    uplink_consume(uplink, size);
+    if (!file_write(intake->fd, &(struct bytes){uplink->line.input.data, size}))
+        return line_fail(&uplink->line, "cannot store its snapshot: %s", strerror(errno));
+    line_consume(&uplink->line, size);
     uplink->replication->sync_read_bytes += (int64_t)size;
     return true;
 }
@@ -44,7 +44,7 @@ static bool store(struct intake *intake, size_t size)
 static bool receive_sized(struct intake *intake, size_t left)
 {
     for (struct uplink *uplink = intake->uplink;;) {
-        size_t size = MIN(left, uplink->input.size);
+        size_t size = MIN(left, uplink->line.input.size);
         if (!store(intake, size)) return false;
         if (!(left -= size)) return true;
         if (!uplink_receive(uplink, POLL_MS)) return false;
@@ -54,12 +54,12 @@ static bool receive_sized(struct intake *intake, size_t left)
 static bool receive_marked(struct intake *intake, const char *mark)
 {
     for (struct uplink *uplink = intake->uplink;;) {
-        struct bytes input = buffer_bytes(&uplink->input);
+        struct bytes input = buffer_bytes(&uplink->line.input);
         const char *end = memmem(input.data, input.size, mark, END_MARK_SIZE);
 
         if (!store(intake, end ? (size_t)(end - input.data) : input.size - MIN(input.size, END_MARK_SIZE)))
             return false;
-        if (end) return uplink_consume(uplink, END_MARK_SIZE), true;
+        if (end) return line_consume(&uplink->line, END_MARK_SIZE), true;
         if (!uplink_receive(uplink, POLL_MS)) return false;
     }
 }
@@ -71,11 +71,11 @@ static bool receive(struct intake *intake)
     char line[LINE_SIZE];
     int64_t size;
 
-    if (!uplink_read_line(uplink, line)) return false;
+    if (!line_read(&uplink->line, line)) return false;
     if (bytes_start_with(bytes_of(line), marked) && strlen(line) == marked.size + END_MARK_SIZE)
         return receive_marked(intake, line + marked.size);
     if (line[0] != '$' || !bytes_to_i64(bytes_of(line + 1), &size) || size <= 0)
-        return uplink_fail(uplink, "instead of a snapshot, it sends %s", line);
+        return line_fail(&uplink->line, "instead of a snapshot, it sends %s", line);
     uplink->replication->sync_total_bytes = size;
     return receive_sized(intake, (size_t)size);
 }
@@ -166,12 +166,12 @@ static bool load(struct intake *intake)
     do {
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec++;
-    } while (sem_timedwait(&intake->is_over, &until) && (send(uplink->fd, "\n", 1, MSG_NOSIGNAL), true));
+    } while (sem_timedwait(&intake->is_over, &until) && (send(uplink->line.fd, "\n", 1, MSG_NOSIGNAL), true));
     sem_destroy(&intake->is_over);
     if (!intake->problem.size) return uplink_is_wanted(uplink);
 
     uplink->is_hopeless = true;
-    uplink_fail(uplink, "cannot load its snapshot: %.*s", (int)intake->problem.size, intake->problem.data);
+    line_fail(&uplink->line, "cannot load its snapshot: %.*s", (int)intake->problem.size, intake->problem.data);
     buffer_free(&intake->problem);
     return false;
 }
@@ -181,7 +181,7 @@ bool uplink_take_snapshot(struct uplink *uplink, const char *id, int64_t offset)
     struct replication *replication = uplink->replication;
     struct intake intake = {{.run = run_load}, uplink, file_create_unnamed(), id, .offset = offset};
 
-    if (intake.fd < 0) return uplink_fail(uplink, "cannot store its snapshot: %s", strerror(errno));
+    if (intake.fd < 0) return line_fail(&uplink->line, "cannot store its snapshot: %s", strerror(errno));
     replication->sync_read_bytes = 0;
     replication->sync_total_bytes = -1;
     uplink_enter(uplink, LINK_SYNCING);

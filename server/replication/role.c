@@ -218,17 +218,17 @@ void forget_history(struct replication *replication)
 static void note_problem(struct uplink *uplink)
 {
     struct replication *replication = uplink->replication;
-    struct bytes problem = buffer_bytes(&uplink->problem);
+    struct bytes problem = buffer_bytes(&uplink->line.problem);
 
     pthread_mutex_lock(&replication->lock);
     if (uplink_is_wanted(uplink) && !bytes_equal(problem, buffer_bytes(&replication->link_problem))) {
         log_line(LOG_WARNING, "No link to the primary %s:%d: %.*s. %s", uplink->primary.host, uplink->primary.port,
                  (int)problem.size, problem.data,
                  uplink->is_hopeless ? "Replication has STOPPED, until a primary is named again" : "Trying again");
-        SWAP(uplink->problem, replication->link_problem);
+        SWAP(uplink->line.problem, replication->link_problem);
     }
     pthread_mutex_unlock(&replication->lock);
-    uplink->problem.size = 0;
+    uplink->line.problem.size = 0;
 }
 
 static void attempt(struct uplink *uplink)
@@ -237,10 +237,8 @@ static void attempt(struct uplink *uplink)
     if (uplink_connect(uplink)) {
         uplink_enter(uplink, LINK_HANDSHAKE);
         if (uplink_synchronize(uplink)) uplink_apply_stream(uplink);
-        close(uplink->fd);
-        uplink->fd = -1;
     }
-    buffer_free(&uplink->input);
+    line_close(&uplink->line);
     note_problem(uplink);
     uplink_enter(uplink, uplink->is_hopeless ? LINK_STOPPED : LINK_DOWN);
 }
@@ -260,7 +258,7 @@ static void follow(struct uplink *uplink)
 
 static void *run_uplink(void *argument)
 {
-    struct uplink uplink = {.replication = argument, .fd = -1};
+    struct uplink uplink = {.replication = argument, .line.fd = -1};
 
     for (;;) {
         while (uplink_is_wanted(&uplink)) uplink_poll(&uplink, 0, -1);

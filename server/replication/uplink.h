@@ -1,25 +1,21 @@
 /* uplink.h: a replica's connection to its primary. Each step waits until it is done; one that fails has said why in
- * `problem`, unless the node has been given another role meanwhile.
+ * the line's `problem`, unless the node has been given another role meanwhile.
  *
  * Thread: the uplink's. */
 #pragma once
 
+#include "net/line.h"
 #include "server/replication/state.h"
 
 struct uplink {
     struct replication *replication;
     struct peer primary;
     uint64_t role_serial;
-    int fd;
-    struct buffer input; /* Received, and not yet used. */
-    struct buffer problem;
+    struct line line;
     bool is_hopeless; /* Another attempt would meet the same fault. */
 };
 
 /* link.c */
-
-/* Returns false. */
-PRINTF_LIKE(2) bool uplink_fail(struct uplink *uplink, const char *format, ...);
 
 static inline bool uplink_is_wanted(const struct uplink *uplink)
 {
@@ -38,12 +34,6 @@ bool uplink_send(struct uplink *uplink, const struct bytes *argv, size_t argc);
 
 /* Adds to the input what arrives first, which may be nothing if that takes `timeout_ms`. */
 bool uplink_receive(struct uplink *uplink, int timeout_ms);
-void uplink_consume(struct uplink *uplink, size_t size);
-
-enum { LINE_SIZE = 512 };
-
-/* Passes over empty lines, with which a primary shows that it is alive. */
-bool uplink_read_line(struct uplink *uplink, char line[LINE_SIZE]);
 
 /* handshake.c: brings the node to where the stream begins, by a snapshot if need be. */
 bool uplink_synchronize(struct uplink *uplink);
