@@ -1,2 +1,2 @@
 slotd_library(slotd_net STATIC)
-target_link_libraries(slotd_net PUBLIC PkgConfig::URING Threads::Threads m)
+target_link_libraries(slotd_net PUBLIC PkgConfig::URING PkgConfig::OPENSSL Threads::Threads m)

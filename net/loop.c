@@ -27,7 +27,11 @@ struct loop *loop_create(enum loop_backend backend, const struct wire_handlers *
     return loop;
 }
 
-void loop_wait(struct loop *loop, int64_t timeout_ms) { loop->operations->wait(loop, timeout_ms); }
+void loop_wait(struct loop *loop, int64_t timeout_ms)
+{
+    if (UNLIKELY(loop->handshakes.first)) timeout_ms = handshakes_review(loop, timeout_ms);
+    loop->operations->wait(loop, timeout_ms);
+}
 
 void loop_wake(struct loop *loop) { eventfd_write(loop->wake_fd, 1); }
 
@@ -48,9 +52,10 @@ void wire_pause(struct wire *wire, bool paused)
 void wire_received(struct wire *wire, const char *data, ssize_t result)
 {
     if (wire->is_closing || wire->has_ended) return;
-    if (result > 0) {
+    if (result > 0 && !wire->sealing) {
         wire->loop->handlers->received(wire, (struct bytes){data, (size_t)result});
-    } else {
+    } else if (result <= 0 || !sealing_receive(wire, (struct bytes){data, (size_t)result})) {
+        if (wire->sealing) sealing_end(wire);
         wire->has_ended = true;
         wire->loop->handlers->ended(wire);
     }
@@ -61,7 +66,10 @@ static bool load_next_send(struct wire *wire)
 {
     output_free(&wire->sending);
     if (wire->is_broken || wire->is_closing) output_free(&wire->output);
-    output_take(&wire->sending, &wire->output);
+    if (wire->sealing)
+        sealing_load(wire);
+    else
+        output_take(&wire->sending, &wire->output);
     wire->sent = (struct output_cursor){0};
     wire->sending_left = output_size(&wire->sending);
     return wire->sending_left;
@@ -100,12 +108,14 @@ bool wire_sent(struct wire *wire, ssize_t result)
 
 void wire_close(struct wire *wire)
 {
+    if (wire->sealing) wire->sealing->is_cut_short = wire_unsent(wire);
     wire->is_closing = true;
     wire->loop->operations->close(wire);
 }
 
 void wire_release(struct wire *wire)
 {
+    if (wire->sealing) sealing_free(wire);
     close(wire->fd);
     output_free(&wire->output);
     output_free(&wire->sending);

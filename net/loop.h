@@ -4,6 +4,7 @@
 #pragma once
 
 #include "net/output.h"
+#include "net/tls.h"
 
 enum loop_backend { LOOP_IO_URING, LOOP_EPOLL };
 
@@ -19,8 +20,9 @@ struct wire {
     bool is_receiving, is_sending; /* What the kernel has been asked for. */
     struct output sending;         /* Stays put while the kernel may read it. */
     struct output_cursor sent;
-    size_t sending_left;
+    size_t sending_left, unsealed_size;
     struct gathered_send *gathered;
+    struct sealing *sealing; /* NULL without TLS. */
 };
 
 /* Of the functions below, a handler may call only wire_pause. */
@@ -47,6 +49,10 @@ void loop_wake(struct loop *loop);
 /* Takes over a non-blocking socket. The wire must be zeroed. */
 void wire_open(struct wire *wire, struct loop *loop, int fd);
 
+/* Directly after wire_open. The owner goes on seeing plain text only, and frees the session once the wire is closed. A
+ * handshake that fails or is overdue ends the wire. */
+void wire_use_tls(struct wire *wire, struct tls *tls);
+
 /* Stops or resumes reading. What the kernel has already read still arrives. */
 void wire_pause(struct wire *wire, bool paused);
 
@@ -55,4 +61,7 @@ void wire_flush(struct wire *wire);
 /* Drops what is unsent. */
 void wire_close(struct wire *wire);
 
-static inline size_t wire_unsent(const struct wire *wire) { return wire->sending_left + output_size(&wire->output); }
+static inline size_t wire_unsent(const struct wire *wire)
+{
+    return wire->sending_left + wire->unsealed_size + output_size(&wire->output);
+}

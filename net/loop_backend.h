@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include "net/chain.h"
 #include "net/loop.h"
 
 struct loop_operations {
@@ -19,7 +20,19 @@ struct loop_operations {
 struct loop {
     const struct loop_operations *operations;
     const struct wire_handlers *handlers;
-    int wake_fd; /* An eventfd that is watched for edges and never read. */
+    int wake_fd;             /* An eventfd that is watched for edges and never read. */
+    struct chain handshakes; /* Of sealings, the oldest first. */
+    struct buffer unsealed;  /* What the latest receive over TLS has said. */
+};
+
+/* What a wire needs for TLS. Its `sending` then holds records. */
+struct sealing {
+    struct wire *wire;
+    struct tls *tls;
+    struct output plain; /* Encrypted a step at a time, so that a large reply is not copied whole. */
+    struct output_cursor sealed;
+    struct link in_handshake;
+    bool is_in_handshake, is_cut_short;
 };
 
 struct loop *uring_loop_create(int wake_fd);
@@ -38,3 +51,12 @@ void wire_received(struct wire *wire, const char *data, ssize_t result);
 bool wire_sent(struct wire *wire, ssize_t result);
 
 void wire_release(struct wire *wire);
+
+/* loop_tls.c, for loop.c. The first returns whether the peer may send more; the second follows when it will not. */
+bool sealing_receive(struct wire *wire, struct bytes received);
+void sealing_end(struct wire *wire);
+/* Fills `sending`, which is empty. */
+void sealing_load(struct wire *wire);
+void sealing_free(struct wire *wire);
+/* Ends a handshake that is overdue. Returns the timeout, shortened so that the next is ended in time. */
+int64_t handshakes_review(struct loop *loop, int64_t timeout_ms);

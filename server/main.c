@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "net/log.h"
+#include "server/access/certificates.h"
 #include "server/admin/footprint.h"
 #include "server/admin/startup.h"
 #include "server/front/listener.h"
@@ -80,6 +81,7 @@ int main(int argc, char **argv)
     if (chdir(settings.dir)) log_fatal("Cannot enter the directory %s: %m", settings.dir);
     if (settings.logfile[0] && !log_set_file(settings.logfile))
         log_fatal("Cannot write the logfile %s: %m", settings.logfile);
+    certificates_load(&settings);
     int stop_fd = catch_stop_signals();
     listener_open(&listener, &settings);
     if (settings.daemonize && !getenv("NOTIFY_SOCKET")) become_daemon();

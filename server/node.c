@@ -94,6 +94,8 @@ void node_log_ready(const struct node *node)
 
     if (settings->unixsocket[0]) log_line(LOG_NOTICE, "Ready to accept connections at %s", settings->unixsocket);
     if (settings->port) log_line(LOG_NOTICE, "Ready to accept connections on port %ld", settings->port);
+    if (settings->tls_port)
+        log_line(LOG_NOTICE, "Ready to accept connections with TLS on port %ld", settings->tls_port);
     sd_notify(false, "READY=1");
 }
 

@@ -31,6 +31,8 @@ static const struct foreign_setting table[] = {
     {"cluster-databases", "1", "a slotd cluster has only database 0"},
     {"import-mode", "no", "keys would expire and be evicted during the import"},
     {"hash-seed", "", "SCAN cursors never hold on another slotd node"},
+    {"tls-auth-clients-user", "off", "a certificate logs no client in; clients use AUTH or HELLO"},
+    {"tls-auto-reload-interval", "0", "renewed certificates would not be read; use CONFIG SET tls-cert-file"},
     {"rdma-port", "0", "slotd has no RDMA"},
     {"cluster-announce-client-*", "0", "clients would be sent to cluster-announce-ip and cluster-announce-port"},
 

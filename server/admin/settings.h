@@ -75,6 +75,13 @@ struct settings {
     setting_number acllog_max_len, new_users_have_all_channels;
     setting_number protected_mode, enable_debug_command, enable_protected_configs;
 
+    char *tls_cert_file, *tls_key_file, *tls_client_cert_file, *tls_client_key_file;
+    char *tls_ca_cert_file, *tls_ca_cert_dir, *tls_dh_params_file, *tls_protocols, *tls_ciphers, *tls_ciphersuites;
+    struct buffer tls_key_file_pass, tls_client_key_file_pass;
+    setting_number tls_port, tls_replication, tls_cluster, cluster_announce_tls_port;
+    setting_number tls_auth_clients, tls_prefer_server_ciphers, tls_handshake_timeout_ms;
+    setting_number tls_session_caching, tls_session_cache_size, tls_session_cache_timeout;
+
     char *replicaof, *replica_announce_ip;
     struct buffer masterauth, masteruser;
     setting_number replica_announce_port, replica_priority;

@@ -2,6 +2,7 @@
 #include "net/clock.h"
 #include "net/glob.h"
 #include "net/log.h"
+#include "server/access/certificates.h"
 #include "server/access/login.h"
 #include "server/access/users.h"
 #include "server/admin/lap.h"
@@ -85,6 +86,17 @@ static bool check_pair(struct call *call, int index)
     return false;
 }
 
+static bool renew_certificates(struct call *call)
+{
+    struct buffer problem = {0};
+
+    if (certificates_renew(call->settings, call->argv + 2, call->argc - 2, &problem)) return true;
+    reply_errorf(call, "ERR CONFIG SET failed - Unable to update TLS configuration: %.*s", (int)problem.size,
+                 problem.data);
+    buffer_free(&problem);
+    return false;
+}
+
 static void cmd_config_set(struct call *call)
 {
     if (call->argc % 2) {
@@ -93,6 +105,7 @@ static void cmd_config_set(struct call *call)
     }
     for (int i = 2; i < call->argc; i += 2)
         if (!check_pair(call, i)) return;
+    if (!renew_certificates(call)) return;
     for (int i = 2; i < call->argc; i += 2) {
         const struct setting *setting = setting_named(call->argv[i]);
         if (!setting->is_fixed) setting_store(setting, call->node->settings, call->argv[i + 1]);

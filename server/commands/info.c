@@ -41,7 +41,7 @@ static void report_server(struct report *report)
     report_number(report, "threads", node->worker_count);
     report_number(report, "process_id", getpid());
     report_text(report, "run_id", node->run_id);
-    report_number(report, "tcp_port", node->settings->port);
+    report_number(report, "tcp_port", node->settings->port ? node->settings->port : node->settings->tls_port);
     report_number(report, "server_time_usec", report->call->now_unix_ms * 1000);
     report_number(report, "uptime_in_seconds", uptime_seconds);
     report_number(report, "uptime_in_days", uptime_seconds / 86400);

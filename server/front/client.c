@@ -24,6 +24,7 @@ void client_release(struct client *client)
 {
     if (atomic_fetch_sub_explicit(&client->owners, 1, memory_order_acq_rel) > 1) return;
     user_release(client->user);
+    tls_free(client->tls);
     mem_free(client->name);
     mem_free(client->library_name);
     mem_free(client->library_version);

@@ -7,6 +7,7 @@
 #include "net/chain.h"
 #include "net/counter.h"
 #include "net/socket.h"
+#include "net/tls.h"
 #include "server/commands/call.h"
 
 enum topic_kind { CHANNEL, PATTERN, SHARD_CHANNEL, TOPIC_KINDS };
@@ -33,6 +34,7 @@ struct client {
     /* Constant. */
     uint64_t id;
     int fd;
+    struct tls *tls; /* NULL for plain text, and for the link to a primary. */
     struct worker *worker;
     int64_t created_unix_ms;
     struct endpoint peer, local;

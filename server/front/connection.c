@@ -3,6 +3,7 @@
 #include "net/clock.h"
 #include "net/log.h"
 #include "net/memory.h"
+#include "server/access/certificates.h"
 #include "server/access/login.h"
 #include "server/admin/monitor.h"
 #include "server/front/dispatch.h"
@@ -253,7 +254,10 @@ static void on_received(struct wire *wire, struct bytes bytes)
 
 static void on_ended(struct wire *wire)
 {
-    connection_at(wire)->client.is_gone = true;
+    struct client *client = &connection_at(wire)->client;
+
+    certificates_log_failure(client->tls, "client", &client->peer);
+    client->is_gone = true;
     nudge(connection_at(wire));
 }
 
@@ -292,6 +296,8 @@ static void on_arrival(struct mail *mail)
     chain_append(&mail->to->front.idle.connections, &connection->idle_link);
     login_reset(&connection->client);
     wire_open(&connection->wire, mail->to->loop, connection->client.fd);
+    if (connection->client.tls) wire_use_tls(&connection->wire, connection->client.tls);
+    if (connection->is_finished) nudge(connection);
 }
 
 static struct connection *create(struct worker *worker, int fd, const struct endpoint *peer,
@@ -314,10 +320,14 @@ static struct connection *create(struct worker *worker, int fd, const struct end
     return connection;
 }
 
-void connection_open(struct worker *worker, int fd, const struct endpoint *peer, const struct endpoint *local)
+void connection_open(struct worker *worker, struct transport transport, const struct endpoint *peer,
+                     const struct endpoint *local, const char *refusal)
 {
-    struct connection *connection = create(worker, fd, peer, local);
+    struct connection *connection = create(worker, transport.fd, peer, local);
 
+    connection->client.tls = transport.tls;
+    connection->is_finished = refusal;
+    if (refusal) buffer_append(&connection->wire.output.buffer, bytes_of(refusal));
     connection->arrival = (struct mail){.to = worker, .deliver = on_arrival};
     registry_add(&worker->node->clients, &connection->client, &connection->arrival);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "net/loop.h"
+#include "net/transport.h"
 #include "server/front/client.h"
 #include "server/front/input.h"
 #include "server/front/transaction.h"
@@ -41,8 +42,9 @@ extern const struct wire_handlers connection_handlers;
 
 static inline struct connection *connection_of(struct client *client) { return (struct connection *)client; }
 
-/* Registers an accepted socket and mails it to `worker`. Any thread. */
-void connection_open(struct worker *worker, int fd, const struct endpoint *peer, const struct endpoint *local);
+/* Registers an accepted socket and mails it to `worker`. With a `refusal`, the client gets only that. Any thread. */
+void connection_open(struct worker *worker, struct transport transport, const struct endpoint *peer,
+                     const struct endpoint *local, const char *refusal);
 
 /* Registers the link to a primary, so that it can be listed and killed. The socket stays the caller's. Any thread. */
 struct client *connection_list_primary(struct node *node, int fd);

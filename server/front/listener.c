@@ -8,6 +8,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/socket.h"
+#include "server/access/certificates.h"
 #include "server/access/login.h"
 #include "server/front/connection.h"
 #include "server/node.h"
@@ -20,16 +21,27 @@ static void add_socket(struct listener *listener, int fd)
 }
 
 /* An address that starts with '-' is left out if the machine does not have it. */
-static void listen_at(struct listener *listener, const char *address, const struct settings *settings)
+static void listen_at(struct listener *listener, const char *address, int port, const struct settings *settings)
 {
     bool is_optional = address[0] == '-';
 
-    if (listener->count == BIND_ADDRESSES_MAX) log_fatal("bind takes at most %d addresses", BIND_ADDRESSES_MAX);
-    int fd = socket_listen_tcp(address + is_optional, (int)settings->port, (int)settings->tcp_backlog);
+    int fd = socket_listen_tcp(address + is_optional, port, (int)settings->tcp_backlog);
     if (fd >= 0)
         add_socket(listener, fd);
     else if (!is_optional || (errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
-        log_fatal("Cannot listen on %s port %ld: %m", address + is_optional, settings->port);
+        log_fatal("Cannot listen on %s port %d: %m", address + is_optional, port);
+}
+
+static void listen_on(struct listener *listener, int port, const struct settings *settings)
+{
+    char *addresses = mem_duplicate(settings->bind, strlen(settings->bind) + 1), *rest = addresses;
+    int count = 0;
+
+    for (char *address; port && (address = strtok_r(rest, " ", &rest));) {
+        if (++count > BIND_ADDRESSES_MAX) log_fatal("bind takes at most %d addresses", BIND_ADDRESSES_MAX);
+        listen_at(listener, address, port, settings);
+    }
+    mem_free(addresses);
 }
 
 static void raise_descriptor_limit(const struct settings *settings)
@@ -46,12 +58,12 @@ static void raise_descriptor_limit(const struct settings *settings)
 
 void listener_open(struct listener *listener, const struct settings *settings)
 {
-    char *addresses = mem_duplicate(settings->bind, strlen(settings->bind) + 1), *rest = addresses;
-
+    if (settings->port && settings->port == settings->tls_port)
+        log_fatal("port and tls-port are both %ld. Set port to another, or to 0 for TLS alone", settings->port);
     raise_descriptor_limit(settings);
-    for (char *address; settings->port && (address = strtok_r(rest, " ", &rest));)
-        listen_at(listener, address, settings);
-    mem_free(addresses);
+    listen_on(listener, (int)settings->tls_port, settings);
+    listener->tls_count = listener->count;
+    listen_on(listener, (int)settings->port, settings);
     if (settings->unixsocket[0]) {
         int fd = socket_listen_unix(settings->unixsocket, (mode_t)settings->unixsocketperm, (int)settings->tcp_backlog);
         if (fd < 0) log_fatal("Cannot listen on %s: %m", settings->unixsocket);
@@ -67,33 +79,40 @@ static const char *crowding_error(const struct node *node)
                               : "-ERR max number of clients reached\r\n";
 }
 
-static void turn_away(struct node *node, int fd, const char *error)
+/* A client that expects TLS could not read the error. */
+static void turn_away(struct node *node, int fd, bool uses_tls, const char *error)
 {
     node->clients.rejected_count++;
-    send(fd, error, strlen(error), MSG_NOSIGNAL);
+    if (!uses_tls) send(fd, error, strlen(error), MSG_NOSIGNAL);
     close(fd);
 }
 
 /* Returns false once no client is waiting. */
-static bool accept_one(struct listener *listener, struct node *node, int listening_fd)
+static bool accept_one(struct listener *listener, struct node *node, const struct pollfd *socket)
 {
     struct endpoint peer, local;
-    int fd = socket_accept(listening_fd, &peer, &local);
+    bool uses_tls = socket < listener->sockets + listener->tls_count;
+    int fd = socket_accept(socket->fd, &peer, &local);
 
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         close(listener->spare_fd);
-        if ((fd = socket_accept(listening_fd, &peer, &local)) >= 0) turn_away(node, fd, crowding_error(node));
+        if ((fd = socket_accept(socket->fd, &peer, &local)) >= 0) turn_away(node, fd, uses_tls, crowding_error(node));
         listener->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    } else if (fd >= 0) {
-        const char *error =
-            node->clients.count >= node->settings->maxclients ? crowding_error(node) : login_protection(node, &peer);
-        if (error)
-            turn_away(node, fd, error);
-        else if (peer.host[0])
-            socket_keep_alive(fd, node->settings->tcp_keepalive);
-        connection_open(node->workers[listener->next_worker++ % node->worker_count], fd, &peer, &local);
+        return fd >= 0;
     }
-    return fd >= 0;
+    if (fd < 0) return false;
+
+    bool is_crowded = node->clients.count >= node->settings->maxclients;
+    const char *error = is_crowded ? crowding_error(node) : login_protection(node, &peer);
+    if (is_crowded || (error && !uses_tls)) {
+        turn_away(node, fd, uses_tls, error);
+        return true;
+    }
+    struct transport transport = {fd, uses_tls ? certificates_open_session(TLS_SERVES_CLIENTS) : NULL};
+    if (error) node->clients.rejected_count++;
+    if (peer.host[0]) socket_keep_alive(fd, node->settings->tcp_keepalive);
+    connection_open(node->workers[listener->next_worker++ % node->worker_count], transport, &peer, &local, error);
+    return true;
 }
 
 void listener_run(struct listener *listener, struct node *node, int stop_fd)
@@ -104,7 +123,7 @@ void listener_run(struct listener *listener, struct node *node, int stop_fd)
         mem_settle();
         if (poll(listener->sockets, listener->count + 1, -1) < 0) continue;
         for (const struct pollfd *socket = listener->sockets; socket < stop; socket++)
-            for (int i = 0; socket->revents && i < ACCEPTS_PER_POLL && accept_one(listener, node, socket->fd);) i++;
+            for (int i = 0; socket->revents && i < ACCEPTS_PER_POLL && accept_one(listener, node, socket);) i++;
     }
 }
 

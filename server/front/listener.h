@@ -12,9 +12,9 @@ struct node;
 enum { BIND_ADDRESSES_MAX = 16 };
 
 struct listener {
-    struct pollfd
-        sockets[BIND_ADDRESSES_MAX + 2]; /* Also the Unix socket, and the descriptor that ends listener_run. */
-    nfds_t count;
+    /* Those for TLS, those for plain text, the Unix socket, and the descriptor that ends listener_run. */
+    struct pollfd sockets[2 * BIND_ADDRESSES_MAX + 2];
+    nfds_t count, tls_count;
     int spare_fd; /* Given up when descriptors run out, so that a client can be told so. */
     unsigned next_worker;
 };
