@@ -118,6 +118,7 @@ struct route {
     int slot;               /* NO_SLOT if any will do. */
     bool is_provisional;    /* Depends on the connection's other commands, so it runs in a window of its own. */
     uint8_t declared_flags; /* CMD_WRITE and CMD_DENYOOM, if the script that it calls declares as much. */
+    bool declares_no_writes;
 };
 
 struct command_docs {

@@ -214,7 +214,7 @@ static inline bool dispatch(struct connection *connection, struct request reques
     connection->last_command = command;
     if (UNLIKELY(connection->client.call_flags & CALL_RESTRICTED) && denies(connection, &request)) return true;
     if (UNLIKELY(connection->client.worker->node->write_bars & (BAR_PAUSED | BAR_STALE))) {
-        if (pause_is_on(connection->client.worker->node) && pause_detains(connection, command)) return false;
+        if (pause_is_on(connection->client.worker->node) && pause_detains(connection, &request)) return false;
         if (admission_is_too_stale(connection->client.worker->node) && !(command->flags & CMD_STALE)) {
             refuse(connection, &request, ERR_MASTER_DOWN);
             return true;

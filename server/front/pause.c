@@ -142,23 +142,50 @@ int64_t pause_keep_time(struct node *node)
     return due_us;
 }
 
-static bool may_change_stream(const struct connection *connection, const struct command *command)
+enum danger { HARMLESS, HARMLESS_AS_DECLARED, MAY_CHANGE_STREAM };
+
+static enum danger danger_of(struct node *node, const struct request *request)
 {
-    if (!strcmp(command->name, "exec")) return connection->transaction.command_flags & (CMD_WRITE | CMD_MAY_PUBLISH);
-    return command->flags & (CMD_WRITE | CMD_MAY_PUBLISH) && !(command->flags & CMD_READONLY);
+    const struct command *command = request->command;
+    struct route route;
+
+    if (command->flags & CMD_READONLY && command->keys.use & KEY_RW && !(command->flags & CMD_RUNS_SCRIPT))
+        return MAY_CHANGE_STREAM; /* PFCOUNT, as in Redis. */
+    if (!(command->flags & (CMD_WRITE | CMD_MAY_PUBLISH)) || command->flags & CMD_READONLY) return HARMLESS;
+    return request_route(node, request, &route) && route.declares_no_writes ? HARMLESS_AS_DECLARED : MAY_CHANGE_STREAM;
 }
 
-bool pause_detains(struct connection *connection, const struct command *command)
+static enum danger danger_with_queued(const struct connection *connection, const struct request *request)
+{
+    struct node *node = connection->client.worker->node;
+    enum danger worst = danger_of(node, request);
+
+    if (strcmp(request->command->name, "exec") != 0) return worst;
+    for (const struct queued *queued = connection->transaction.first; queued; queued = queued->next) {
+        enum danger danger = danger_of(node, &queued->request);
+        worst = MAX(worst, danger);
+    }
+    return worst;
+}
+
+/* A function may be replaced before its call runs, so a pause that guards a change of roles trusts no declaration. */
+static bool bars(enum pause_purpose purpose, enum danger danger)
+{
+    return danger == MAY_CHANGE_STREAM || (danger == HARMLESS_AS_DECLARED && purpose != PAUSE_BY_CLIENT);
+}
+
+bool pause_detains(struct connection *connection, const struct request *request)
 {
     struct client *client = &connection->client;
     struct node *node = client->worker->node;
     struct pause *pause = node->pause;
-    bool may_change = may_change_stream(connection, command), must_wait = false;
+    enum danger danger = danger_with_queued(connection, request);
+    bool must_wait = false;
 
     if (client->link_class == CLIENT_REPLICA) return false;
     pthread_mutex_lock(&pause->lock);
     for (int i = 0; i < PAUSE_PURPOSES; i++)
-        must_wait |= pause->terms[i].stops_reads || (may_change && pause->terms[i].until_us);
+        must_wait |= pause->terms[i].stops_reads || (bars((enum pause_purpose)i, danger) && pause->terms[i].until_us);
     if (must_wait) {
         chain_append(&pause->detained, &connection->detained_link);
         connection->is_detained = true;

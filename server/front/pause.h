@@ -8,8 +8,8 @@
 #define PAUSE_ENDLESS INT64_MAX
 
 struct client;
-struct command;
 struct connection;
+struct request;
 
 /* Each purpose has a pause of its own, which the others neither end nor shorten. */
 enum pause_purpose { PAUSE_BY_CLIENT, PAUSE_FOR_FAILOVER, PAUSE_FOR_PROMOTION, PAUSE_FOR_MIGRATION, PAUSE_PURPOSES };
@@ -36,7 +36,7 @@ bool pause_is_settled(struct node *node);
 int64_t pause_keep_time(struct node *node);
 
 /* For the connection's thread, while a pause is on. If the command has to wait, suspends the client until then. */
-bool pause_detains(struct connection *connection, const struct command *command);
+bool pause_detains(struct connection *connection, const struct request *request);
 /* For a connection that is closing. */
 void pause_forget(struct connection *connection);
 

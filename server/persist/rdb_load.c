@@ -7,6 +7,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/number.h"
+#include "net/words.h"
 #include "server/node.h"
 #include "server/persist/notes.h"
 #include "server/persist/rdb_words.h"
@@ -77,12 +78,8 @@ static void append_quoted(struct buffer *text, struct bytes key)
 {
     enum { SHOWN_MAX = 128 };
 
-    buffer_append_char(text, '"');
-    for (size_t i = 0; i < MIN(key.size, SHOWN_MAX); i++) {
-        unsigned char character = (unsigned char)key.data[i];
-        buffer_printf(text, isprint(character) && character != '"' && character != '\\' ? "%c" : "\\x%02x", character);
-    }
-    buffer_append(text, key.size > SHOWN_MAX ? BYTES("\"...") : BYTES("\""));
+    quote_word(bytes_slice(key, 0, MIN(key.size, SHOWN_MAX)), text);
+    if (key.size > SHOWN_MAX) buffer_append(text, BYTES("..."));
 }
 
 /* `key` may be NULL. Returns false. */

@@ -16,8 +16,9 @@ enum reach {
     REACH_ANY_SLOT = 1 << 1,
     REACH_WRITES = 1 << 2,
     REACH_NEEDS_MEMORY = 1 << 3,
+    REACH_ONLY_READS = 1 << 4,
 };
-enum { HINT_COUNT = 1024, HINT_REACH_BITS = 4 };
+enum { HINT_COUNT = 1024, HINT_REACH_BITS = 5 };
 
 struct hints {
     _Atomic uint64_t words[HINT_COUNT]; /* A hash, with the reach in place of its top bits. */
@@ -27,7 +28,8 @@ static inline enum reach reach_of(unsigned script_flags)
 {
     unsigned reach = REACH_KNOWN | (script_flags & SCRIPT_ALLOW_CROSS_SLOT_KEYS ? REACH_ANY_SLOT : 0);
 
-    if (script_flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES)) return reach;
+    if (script_flags & SCRIPT_UNDECLARED) return reach;
+    if (script_flags & SCRIPT_NO_WRITES) return reach | REACH_ONLY_READS;
     return reach | REACH_WRITES | (script_flags & SCRIPT_ALLOW_OOM ? 0 : REACH_NEEDS_MEMORY);
 }
 

@@ -195,3 +195,16 @@ WIRE_TEST(idle, soft_output_limit_closes_a_client_that_gets_nothing_more)
     tell(silent, "GET k");
     WAIT_UNTIL(info_number(client, "client_output_buffer_limit_disconnections") == 1);
 }
+
+WIRE_TEST(client_pause, lets_a_script_run_that_declares_no_writes)
+{
+    struct server *server = server_start(NULL);
+    struct client *client = client_connect(server), *writer = client_connect(server);
+
+    expect(client, "CLIENT PAUSE 600000 WRITE", "+OK");
+    tell(writer, "EVAL 'return 2' 1 k");
+    expect(client, "EVAL '#!lua flags=no-writes\nreturn 1' 1 k", ":1");
+    WAIT_UNTIL(info_number(client, "blocked_clients") == 1);
+    expect(client, "CLIENT UNPAUSE", "+OK");
+    expect_reply(writer, ":2");
+}

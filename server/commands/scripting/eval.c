@@ -46,6 +46,7 @@ static void route_by_reach(struct route *route, enum reach reach)
 {
     if (route->slot == NO_SLOT || reach & REACH_ANY_SLOT) route->scope = SCOPE_NODE;
     route->is_provisional = reach == REACH_UNKNOWN;
+    route->declares_no_writes = reach & REACH_ONLY_READS;
     route->declared_flags = (reach & REACH_WRITES ? CMD_WRITE : 0) | (reach & REACH_NEEDS_MEMORY ? CMD_DENYOOM : 0);
 }
 
