@@ -88,9 +88,9 @@ static const char *judge_command(struct run *run, struct call *call)
     if (denial) return denial;
     if (run->flags & SCRIPT_NO_WRITES && command->flags & (CMD_WRITE | CMD_MAY_PUBLISH))
         return "ERR Write commands are not allowed from read-only scripts.";
-    if (savepoint_is_set() && !savepoint_admits(command)) return ERR_IRREVERSIBLE;
 
-    const char *error = admit(run, call, command->flags);
+    const char *error = savepoint_is_set() ? savepoint_refusal(call) : NULL;
+    if (!error) error = admit(run, call, command->flags);
     if (!error) error = judge_place(run, call);
     if (error || !(command->flags & CMD_WRITE) || savepoint_is_set()) return error;
     return run_begin_writing(&run->visible) ? NULL : ERR_KILLED;

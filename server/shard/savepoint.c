@@ -37,6 +37,13 @@ bool savepoint_admits(const struct command *command)
     return command->keys.use || !(command->flags & CMD_WRITE);
 }
 
+const char *savepoint_refusal(const struct call *call)
+{
+    if (!savepoint_admits(call->command)) return ERR_IRREVERSIBLE;
+    if (undo_under_way->size <= (size_t)call->settings->client_query_buffer_limit) return NULL;
+    return "ERR What is kept for a rollback exceeds client-query-buffer-limit";
+}
+
 void savepoint_set(struct savepoint *savepoint, struct call *call)
 {
     const struct effects *effects = &call->worker->effects;
@@ -56,7 +63,7 @@ void savepoint_set(struct savepoint *savepoint, struct call *call)
 static struct former_key *add_key(const struct call *call, struct entry *entry)
 {
     struct savepoint *savepoint = current();
-    struct former_key *key = arena_alloc(&savepoint->undo.arena, sizeof *key);
+    struct former_key *key = undo_alloc(sizeof *key);
 
     key->next = savepoint->keys;
     key->shard = call->shard;
@@ -162,7 +169,8 @@ static void break_news(UNUSED void *target, const void *note)
 
 static void hold_news(struct news news, const struct bytes *words, int count)
 {
-    news.call.argv = arena_copy_all(&undo_under_way->arena, words, (size_t)count);
+    news.call.argv = undo_alloc((size_t)count * sizeof *words);
+    for (int i = 0; i < count; i++) news.call.argv[i] = undo_keep(words[i]);
     news.call.argc = count;
     undo_on_commit(break_news, NULL, &news, sizeof news);
 }

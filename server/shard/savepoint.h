@@ -56,6 +56,10 @@ static inline void savepoint_resume(struct undo *suspended) { undo_under_way = s
 
 /* The rest needs a savepoint to be set. */
 
+/* Why a script may not run this call, or NULL. Unlike a transaction, it can make any number of them, and each leaves
+ * notes even where the data does not grow. */
+const char *savepoint_refusal(const struct call *call);
+
 /* For the gate: before an entry changes, and before a new one enters the keyspace. */
 void savepoint_note_key(const struct call *call, struct entry *entry);
 void savepoint_note_new_key(const struct call *call, struct entry *entry);

@@ -214,7 +214,7 @@ static void reverse_removal(void *list, const void *note)
 
 static void remember_end(struct list *handle, const struct list *list, enum list_end end, size_t count)
 {
-    struct bytes *elements = arena_alloc(&undo_under_way->arena, count * sizeof *elements);
+    struct bytes *elements = undo_alloc(count * sizeof *elements);
     struct list_limit limit = list_limit_of(undo_under_way->settings->list_max_listpack_size);
     struct list_walk walk = list_walk(list, end, 0);
 

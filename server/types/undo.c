@@ -24,6 +24,7 @@ void undo_begin(struct undo *undo, const struct settings *settings)
     undo->commit_steps_end = &undo->commit_steps;
     undo->followed = (struct table){0};
     undo->settings = settings;
+    undo->size = 0;
     undo_under_way = undo;
 }
 
@@ -41,6 +42,18 @@ void undo_roll_back(struct undo *undo)
 {
     ASSERT(!table_count(&undo->followed));
     finish(undo, undo->rollback_steps);
+}
+
+void *undo_alloc(size_t size)
+{
+    undo_count(size);
+    return arena_alloc(&undo_under_way->arena, size);
+}
+
+struct bytes undo_keep(struct bytes bytes)
+{
+    undo_count(bytes.size);
+    return arena_copy(&undo_under_way->arena, bytes);
 }
 
 static struct bytes address_bytes(const void *const *address)
@@ -72,7 +85,7 @@ static struct followed *delist(const void *object)
 
 void *undo_follow(const void *object)
 {
-    struct followed *followed = arena_alloc(&undo_under_way->arena, sizeof *followed);
+    struct followed *followed = undo_alloc(sizeof *followed);
 
     enlist(followed, object);
     return &followed->word;
@@ -100,7 +113,7 @@ void *undo_find_handle(const void *object)
 
 static struct undo_step *create_step(undo_fn *run, void *target, const void *note, size_t note_size)
 {
-    struct undo_step *step = arena_alloc(&undo_under_way->arena, sizeof *step + note_size);
+    struct undo_step *step = undo_alloc(sizeof *step + note_size);
 
     *step = (struct undo_step){.run = run, .target = target};
     if (note_size) memcpy(step->note, note, note_size);
@@ -132,3 +145,9 @@ void undo_save(void *address, size_t size)
 }
 
 void undo_free(void *target, UNUSED const void *note) { mem_free(target); }
+
+void undo_free_on_commit(void *part)
+{
+    undo_count(mem_size(part));
+    undo_on_commit(undo_free, part, NULL, 0);
+}

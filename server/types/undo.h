@@ -18,6 +18,7 @@ struct undo {
     struct undo_step *commit_steps, **commit_steps_end; /* Oldest first. */
     struct table followed;                              /* By the address of the handle. */
     const struct settings *settings;
+    size_t size; /* About how much memory it keeps: notes, copies, and parts that were removed. */
     _Alignas(8) char first_block[1024]; /* A short transaction allocates nothing. */
 };
 
@@ -59,5 +60,11 @@ void undo_save(void *address, size_t size);
 /* A step that frees its target. */
 void undo_free(void *target, const void *note);
 
-/* A copy that lasts until the steps have run. */
-static inline struct bytes undo_keep(struct bytes bytes) { return arena_copy(&undo_under_way->arena, bytes); }
+/* For a part that has left its value, and that a rollback puts back. */
+void undo_free_on_commit(void *part);
+
+static inline void undo_count(size_t size) { undo_under_way->size += size; }
+
+/* Room and a copy, which last until the steps have run. */
+void *undo_alloc(size_t size);
+struct bytes undo_keep(struct bytes bytes);

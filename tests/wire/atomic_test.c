@@ -62,3 +62,58 @@ WIRE_TEST(atomic, a_rollback_gives_back_the_memory_of_a_grown_string)
     expect(client, "STRLEN k", ":20001");
     cr_assert_lt(strtol(ask(client, "MEMORY USAGE k") + 1, NULL, 10), 50000);
 }
+
+WIRE_TEST(atomic, a_script_cannot_keep_more_than_the_limit_for_its_rollback)
+{
+    static const char *const endless[] = {
+        "'HSET', '{k}hash', 'f', big",
+        "'LSET', '{k}list', 0, big",
+        "'XADD', '{k}stream', 'MAXLEN', 1, '*', 'f', big",
+        "'JSON.SET', '{k}json', '$[0]', cjson.encode(big)",
+        "'PUBLISH', 'news', big",
+    };
+    struct client *client =
+        client_connect(server_start("--client-query-buffer-limit 1mb --hash-max-listpack-entries 0"));
+
+    expect(client, "HSET {k}hash f old", ":1");
+    expect(client, "RPUSH {k}list old", ":1");
+    expect(client, "XADD {k}stream 1-1 f old", "\"1-1\"");
+    expect(client, "JSON.SET {k}json $ [1]", "+OK");
+    for (size_t i = 0; i < COUNT_OF(endless); i++) {
+        const char *reply =
+            ask(client, "EVAL \"" ATOMIC "local big = string.rep('x', 1e5) for i = 1, 20 do redis.call(%s) end\" 1 k",
+                endless[i]);
+        cr_assert(reply_matches(reply, "-ERR What is kept for a rollback exceeds..."), "%s: %s", endless[i], reply);
+    }
+    expect(client, "HGET {k}hash f", "\"old\"");
+    expect(client, "LINDEX {k}list 0", "\"old\"");
+    expect(client, "XRANGE {k}stream - +", "[[\"1-1\", [\"f\", \"old\"]]]");
+    expect(client, "JSON.GET {k}json", "\"[1]\"");
+}
+
+WIRE_TEST(atomic, a_replica_gets_only_what_is_committed)
+{
+    struct server *primary = server_start("--cluster-enabled no");
+    struct client *client = client_connect(primary);
+    struct client *reader =
+        client_connect(server_start("--cluster-enabled no --replicaof '127.0.0.1 %d'", primary->port));
+
+    expect(client, "RPUSH k 1", ":1");
+    WAIT_UNTIL(reply_matches(ask(reader, "LLEN k"), ":1"));
+    expect(reader, "SUBSCRIBE news", "[\"subscribe\", ...");
+    expect(client, "MULTI", "+OK");
+    expect(client, "RPUSH k 2", "+QUEUED");
+    expect(client,
+           "EVAL \"" ATOMIC "redis.call('DEL', 'k') redis.call('PUBLISH', 'news', 'doomed') redis.call('SELECT', 1) "
+           "redis.call('SET', 'k', 1) error('no')\" 1 k",
+           "+QUEUED");
+    expect(client, "EVAL \"" ATOMIC "redis.call('PUBLISH', 'news', 'done') return redis.call('RPUSH', 'k', 3)\" 1 k",
+           "+QUEUED");
+    expect(client, "EXEC", "[:2, -ERR...");
+
+    expect_reply(reader, "[\"message\", \"news\", \"done\"]");
+    expect(reader, "RESET", "+RESET");
+    WAIT_UNTIL(reply_matches(ask(reader, "LRANGE k 0 -1"), "[\"1\", \"2\", \"3\"]"));
+    expect(reader, "SELECT 1", "+OK");
+    expect(reader, "DBSIZE", ":0");
+}

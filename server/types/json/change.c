@@ -34,12 +34,14 @@ static void dispose(UNUSED void *target, const void *value)
 void json_discard(struct json value, struct json_change *change)
 {
     if (!has_allocation(value)) return;
-    if (change_is_followed(change))
+    if (change_is_followed(change)) {
+        undo_count(json_class.memory(&value, 1));
         undo_on_commit(dispose, NULL, &value, sizeof value);
-    else if (!json_is_container(value) || json_weight(value, SMALL_WEIGHT_MAX) <= SMALL_WEIGHT_MAX)
+    } else if (!json_is_container(value) || json_weight(value, SMALL_WEIGHT_MAX) <= SMALL_WEIGHT_MAX) {
         json_free(value);
-    else
+    } else {
         json_push(&change->trash, value);
+    }
 }
 
 void change_save(const struct json_change *change, void *address, size_t size)
@@ -84,7 +86,7 @@ void change_move_words(const struct json_change *change, struct json *to, struct
 void change_storage(const struct json_change *change, struct json *container, struct json rebuilt)
 {
     if (change_is_followed(change)) {
-        undo_on_commit(undo_free, json_container(*container), NULL, 0);
+        undo_free_on_commit(json_container(*container));
         undo_on_rollback(undo_free, json_container(rebuilt), NULL, 0);
         change_save(change, container, sizeof *container);
     } else {

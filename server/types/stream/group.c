@@ -104,6 +104,7 @@ static void remember_delivery(struct group *group, const struct delivery *delive
 static void dispose_of(const struct stream *stream, void *item, undo_fn *bury, undo_fn *revive)
 {
     if (stream_is_followed(stream)) {
+        undo_count(mem_size(item));
         undo_on_rollback(revive, item, NULL, 0);
         undo_on_commit(bury, item, NULL, 0);
     } else {

@@ -142,7 +142,7 @@ static void drop_block(struct stream *stream, struct stream_block *block)
     stream->length -= block->live_count;
     if (stream_is_followed(stream)) {
         ON_ROLLBACK(reverse_block_drop, stream, (struct indexed_block){block->first_id, block});
-        undo_on_commit(undo_free, block, NULL, 0);
+        undo_free_on_commit(block);
     } else {
         mem_free(block);
     }
