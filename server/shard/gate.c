@@ -19,7 +19,7 @@ static struct keyspace *keyspace_of(const struct call *call) { return &call->dat
 
 static inline struct entry *find_live(struct call *call, struct bytes key)
 {
-    struct entry *entry = keyspace_find(keyspace_of(call), call->slot, key);
+    struct entry *entry = keyspace_find_argument(keyspace_of(call), call->slot, key);
     if (!entry && UNLIKELY(call->shard->fetch_missing)) entry = call->shard->fetch_missing(call, key);
     return entry && entry->has_timer ? expiry_apply(call, entry, SIZE_MAX) : entry;
 }

@@ -52,6 +52,7 @@ void keyspace_insert(struct keyspace *keyspace, int slot, struct entry *entry)
 
 void keyspace_remove(struct keyspace *keyspace, int slot, struct entry *entry)
 {
+    keyspace->guesses = NULL;
     table_remove(keyspace_table(keyspace, slot), table_hash(entry_key(entry)), entry);
     counter_add(&keyspace->key_count, -1);
     if (!entry->has_timer) return;
@@ -67,6 +68,7 @@ static struct entry *reshape(struct keyspace *keyspace, int slot, struct entry *
     struct entry *moved = entry_reshape(entry, shape);
 
     if (moved == entry) return entry;
+    keyspace->guesses = NULL;
     table_replace(keyspace_table(keyspace, slot), table_hash(entry_key(moved)), entry, moved);
     if (keeps_timer) timers_at(&keyspace->timers, entry_timer(moved)->place)->item = moved;
     return moved;
@@ -148,6 +150,7 @@ void entry_discard(struct entry *entry)
 
 static void free_contents(struct keyspace *keyspace, void (*release)(void *entry))
 {
+    keyspace->guesses = NULL;
     for (size_t i = 0; i < keyspace->table_count; i++)
         if (keyspace->tables[i].cells) table_clear(&keyspace->tables[i], release);
     timers_clear(&keyspace->timers);
@@ -198,6 +201,7 @@ static void swap_counters(struct counter *one, struct counter *other)
 
 void keyspace_swap(struct keyspace *one, struct keyspace *other)
 {
+    one->guesses = other->guesses = NULL;
     SWAP(one->tables, other->tables);
     SWAP(one->timers, other->timers);
     SWAP(one->mark, other->mark);

@@ -12,7 +12,16 @@
 #include "server/types/timers.h"
 #include "slots/shard_map.h"
 
+/* What prefetching has found for a key among a command's arguments: an entry with a like hash, or NULL. */
+struct guess {
+    const char *argument;
+    struct entry *entry;
+};
+
 struct keyspace {
+    /* For the lookups that are expected next, in order; or NULL. They are dropped as soon as any entry moves or goes,
+     * and end with one that has no argument. */
+    const struct guess *guesses;
     struct table *tables;
     size_t table_count;
     struct shard_map map;
@@ -44,6 +53,18 @@ static inline struct bytes keyspace_key_of(const void *entry) { return entry_key
 static inline struct entry *keyspace_find(const struct keyspace *keyspace, int slot, struct bytes key)
 {
     return table_find(keyspace_table(keyspace, slot), table_hash(key), key, keyspace_key_of);
+}
+
+/* The same for a command's own key, which has usually been looked up ahead. */
+static inline struct entry *keyspace_find_argument(struct keyspace *keyspace, int slot, struct bytes key)
+{
+    const struct guess *guess = keyspace->guesses;
+
+    if (guess && guess->argument == key.data && guess->argument) {
+        keyspace->guesses++;
+        if (guess->entry && LIKELY(bytes_equal(entry_key(guess->entry), key))) return guess->entry;
+    }
+    return keyspace_find(keyspace, slot, key);
 }
 
 /* The key must be new, and the entry without a timer. */

@@ -17,6 +17,8 @@
 /* Up to this many operations take less time than handing them to a thread that is awake, or that is asleep. */
 enum { BORROW_OPS = 32, BORROW_OPS_FROM_SLEEPER = 512 };
 
+enum { USUAL_REPLY_BYTES = 48 };
+
 struct shard *shard_create(struct node *node, unsigned index)
 {
     struct shard *shard = mem_zalloc_isolated(sizeof *shard);
@@ -163,6 +165,7 @@ static struct batch *run_backlog(struct call *base)
 
     while ((batch = next_batch(base, batch)) && !batch->job) {
         if (UNLIKELY(batch->run)) run_errand(base, batch);
+        if (batch->op_count > 1) buffer_reserve(&batch->output.buffer, batch->op_count * USUAL_REPLY_BYTES);
         for (struct op *op = batch->first; op; op = op->next, prefetched--) {
             if (!prefetched) prefetched = prefetch_ahead(shard, op, shard->backlog.first);
             op_run(base, batch, op);

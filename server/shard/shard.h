@@ -18,6 +18,8 @@
 #include "server/shard/pacing.h"
 #include "server/shard/waiters.h"
 
+enum { GUESSES_MAX = 128 };
+
 struct database {
     struct keyspace keyspace;
     struct table watched, awaited; /* Key indexes. They stay in place when SWAPDB exchanges keyspaces. */
@@ -42,6 +44,8 @@ struct shard {
     int64_t held_since_us;
     struct counter op_count, longest_hold_us; /* Any thread may read them. */
     struct eviction eviction;
+    struct keyspace *guessed; /* The one that may be using `guesses`. */
+    struct guess guesses[GUESSES_MAX + 1];
 };
 
 struct shard *shard_create(struct node *node, unsigned index);
