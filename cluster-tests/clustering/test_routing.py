@@ -12,6 +12,10 @@ def replies(connection, *commands):
     return [connection.receive() for _ in commands]
 
 
+def key_served_by(node):
+    return next(key for key in range(100) if ask(node, "EXISTS", key) == 0)
+
+
 def take_slot(thief):
     require(thief, "CLUSTER", "SETSLOT", SLOT, "NODE", node_id(thief))
 
@@ -23,6 +27,8 @@ def test_commands_transactions_and_scripts_are_sent_to_the_owner(start_cluster, 
         assert client.ask(*command) == moved
     assert replies(client, ["MULTI"], ["SET", HERE, 1], ["EXEC"])[1:] == [
         moved, "-EXECABORT Transaction discarded because of previous errors."]
+    assert replies(client, ["MULTI"], ["PUBLISH", "news", 1], ["EXEC", "NX", HERE])[-1] == moved
+    assert "CROSSSLOT" in replies(client, ["MULTI"], ["SET", key_served_by(other), 1], ["EXEC", "NX", HERE])[-1]
     assert "non local key" in client.ask("EVAL", f"return redis.call('SET', '{HERE}', 1)", 0)
     assert client.ask("EVAL", "return 1", 0) == 1
     assert client.ask("EVAL", "#!lua flags=allow-cross-slot-keys\nreturn 1", 1, HERE) == moved
@@ -55,6 +61,18 @@ def test_an_open_slot_is_served_by_whichever_side_has_the_keys(start_cluster, co
     take_slot(target)
     settle([source, target])
     assert ask(target, "GET", GONE) == b"4"
+
+
+def test_a_watch_that_is_redirected_binds_the_connection_to_no_slot(start_cluster, connect):
+    source, target = start_cluster(2)
+    require(target, "CLUSTER", "SETSLOT", SLOT, "IMPORTING", node_id(source))
+    require(source, "CLUSTER", "SETSLOT", SLOT, "MIGRATING", node_id(target))
+    client, asked = connect(source), f"-ASK {SLOT} {address(target)}"
+    staying = key_served_by(source)
+
+    assert client.ask("WATCH", GONE) == asked
+    assert items_of(replies(client, ["WATCH", staying], ["MULTI"], ["INCR", staying], ["EXEC"])[-1]) == (1,)
+    assert replies(client, ["MULTI"], ["EXEC", "NX", GONE])[-1] == asked
 
 
 def test_the_clients_of_a_lost_slot_are_turned_away(start_cluster, connect):

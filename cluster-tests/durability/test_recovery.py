@@ -227,6 +227,9 @@ def test_clients_are_told_to_wait_while_the_data_loads(data):
         server = Server(port, data.path, process)
         wait_until(lambda: listens(port), "the server to listen")
         assert data.connect(server).ask("GET", "a") == "-LOADING Redis is loading the dataset in memory"
+        client = data.connect(server)
+        client.require("MULTI")
+        assert client.ask("EXEC", "NX", "a").startswith("-EXECABORT Transaction discarded because of: LOADING")
         status = server.info("persistence")
         assert status["loading"] == "1" and int(status["loading_total_bytes"]) > len(GOOD) * 50_000
 

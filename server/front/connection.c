@@ -122,6 +122,7 @@ void connection_complete(struct connection *connection)
         connection->was_woken = false;
     }
     release_pushes(connection);
+    if (connection->watching.opening) watching_confirm(connection);
     transaction_keep(&connection->transaction);
     window_reset(&connection->window);
     input_recycle(&connection->input);

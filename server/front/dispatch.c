@@ -107,6 +107,7 @@ static inline const char *redirection(const struct connection *connection, const
     if (!stays_here || route.slot == NO_SLOT || route.scope == SCOPE_SHARD ||
         LIKELY(cluster_serves(&node->cluster, route.slot)))
         return NULL;
+    if (!strcmp(command->name, "exec")) return NULL; /* Its conditions go to the shard with the transaction. */
     return redirect_early(node, command, connection->client.call_flags, route.slot);
 }
 

@@ -4,6 +4,7 @@
 #include "server/admin/txlog.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
+#include "server/shard/admission.h"
 #include "server/shard/conditions.h"
 #include "server/shard/savepoint.h"
 #include "server/shard/watch.h"
@@ -113,8 +114,10 @@ static void record_slots(struct connection *connection, const struct call *exec)
     connection->transaction.has_failed = true;
 }
 
+/* Conditions are reads, and are refused where reads are. */
 static void include_conditions(struct transaction *transaction, const struct call *exec)
 {
+    transaction->command_flags |= CMD_READONLY;
     for (int at = 0; (at = conditions_next_key(exec->argv, exec->argc, at));)
         include_slot(transaction, exec->node->is_clustered ? key_slot(exec->argv[at]) : 0);
 }
@@ -129,6 +132,7 @@ static const char *exec_refusal(struct connection *connection, const struct call
         if (UNLIKELY(exec->argc > 1)) {
             if (!conditions_are_well_formed(exec->argv, exec->argc))
                 return ERR_EXEC_ABORT "invalid check condition syntax";
+            if (exec->node->is_loading) return ERR_EXEC_ABORT ERR_LOADING;
             include_conditions(transaction, exec);
         }
         if (watching->watcher) include_slot(transaction, watching->slot);
@@ -198,7 +202,16 @@ void watching_offer_to_wait(struct connection *connection)
 
     watching->pace = is_last && !connection->is_muted ? PACE_OFFERED : PACE_NONE;
     if (watching->pace == PACE_OFFERED) watching->opening->kind = OP_WATCH_IN_TURN;
+}
+
+void watching_confirm(struct connection *connection)
+{
+    struct watching *watching = &connection->watching;
+
     watching->opening = NULL;
+    /* A WATCH that is held back has been accepted; a stray one has too, and must still make EXEC fail. */
+    if (connection->is_blocked || watching->stray) return;
+    if (watcher_free_if_unused(watching->watcher)) *watching = (struct watching){0};
 }
 
 void watching_hurry(struct connection *connection)

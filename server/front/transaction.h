@@ -30,7 +30,7 @@ struct watching {
     int slot;
     uint32_t key_count;
 
-    /* The first WATCH, until its window has been filled, and how many requests that had before it. */
+    /* The first WATCH, until its window is complete, and how many requests that had before it. */
     struct op *opening;
     unsigned opening_place;
     enum { PACE_NONE, PACE_OFFERED, PACE_HURRIED } pace; /* Unless none, a blocked connection waits for its turn. */
@@ -57,6 +57,8 @@ void watching_add(struct connection *connection, struct call *call);
 
 /* Call once a window is filled. Lets pacing hold back a first WATCH that nothing follows. */
 void watching_offer_to_wait(struct connection *connection);
+/* Call once the window of a first WATCH is complete. If that was redirected, the connection is bound to no slot. */
+void watching_confirm(struct connection *connection);
 /* Asks for the reply to a WATCH that is held back. */
 void watching_hurry(struct connection *connection);
 

@@ -44,6 +44,13 @@ struct watcher *watcher_create(struct bytes first_key, int slot)
 
 const struct txlog_key *watcher_first_key(const struct watcher *watcher) { return &watcher->first_key; }
 
+bool watcher_free_if_unused(struct watcher *watcher)
+{
+    if (watcher->watches) return false;
+    mem_free(watcher);
+    return true;
+}
+
 struct turn *watcher_turn(struct watcher *watcher) { return &watcher->turn; }
 
 static bool is_watching(const struct watcher *watcher, const struct database *database, struct bytes key)

@@ -15,6 +15,10 @@ struct watcher *watcher_create(struct bytes first_key, int slot);
 /* The client's thread may go on reading this until it sends the watcher to be freed. */
 const struct txlog_key *watcher_first_key(const struct watcher *watcher);
 
+/* For the client's thread, once the shard has answered all its WATCH commands. Frees the watcher if the shard turned
+ * every one of them away, and returns whether it did. */
+bool watcher_free_if_unused(struct watcher *watcher);
+
 struct turn *watcher_turn(struct watcher *watcher);
 
 /* Watches the call's keys from now on, and replies. */
