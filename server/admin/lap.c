@@ -11,7 +11,7 @@ static bool is_exec(const struct command *command) { return strcmp(command->name
 
 static bool is_resumed(const struct call *call) { return call->client && call->client->waiter; }
 
-struct lap lap_begin_timed(const struct call *call)
+struct lap lap_begin(const struct call *call)
 {
     if (audience_has(call->node, AUDIENCE_MONITORS) && !is_exec(call->command) && !is_resumed(call)) monitor_show(call);
     return (struct lap){clock_steady_ns(), output_size(call->reply.output)};
@@ -35,7 +35,7 @@ static bool may_skip(const struct command *command)
     return command->flags & CMD_EAGER || (command->scope == SCOPE_SLOT && !(command->flags & CMD_BLOCKING));
 }
 
-void lap_end_timed(const struct call *call, struct lap lap)
+void lap_end(const struct call *call, struct lap lap)
 {
     struct stopwatch *stopwatch = &call->worker->stopwatch;
     const struct command *command = call->command;

@@ -9,24 +9,23 @@
 #include "server/worker.h"
 
 struct lap {
-    int64_t start_ns; /* 0 if the call is not timed. */
+    int64_t start_ns;
     size_t output_before;
 };
 
-/* The rare halves of the functions below. */
-struct lap lap_begin_timed(const struct call *call);
-void lap_end_timed(const struct call *call, struct lap lap);
-void lap_end_late(const struct call *call);
+/* Around a call that lap_skips does not. */
+struct lap lap_begin(const struct call *call);
+void lap_end(const struct call *call, struct lap lap);
 
 static inline bool lap_is_skipped(const struct call *call, struct sampler *sampler)
 {
     return LIKELY(sampler_skips(sampler)) && !audience_has(call->node, AUDIENCE_MONITORS | AUDIENCE_TIMERS);
 }
 
-static inline struct lap lap_begin(const struct call *call)
+/* Whether the call runs untimed. If so, lap_check follows it. */
+static inline bool lap_skips(const struct call *call)
 {
-    struct sampler *sampler = &call->worker->stopwatch.samplers[call->command->id];
-    return lap_is_skipped(call, sampler) ? (struct lap){0} : lap_begin_timed(call);
+    return lap_is_skipped(call, &call->worker->stopwatch.samplers[call->command->id]);
 }
 
 /* A fast command with a key alone has no count and no value to work through, unless it puts one in its reply. */
@@ -36,12 +35,12 @@ static inline bool lap_may_be_long(const struct call *call)
     return call->argc > 2 || !(call->command->flags & CMD_FAST) || call->reply.output->buffer.size > SHORT_REPLY_BYTES;
 }
 
-static inline void lap_end(const struct call *call, struct lap lap)
+void lap_end_late(const struct call *call);
+
+static inline void lap_check(const struct call *call)
 {
-    if (UNLIKELY(lap.start_ns))
-        lap_end_timed(call, lap);
-    else if (lap_may_be_long(call) && call->shard && !(call->flags & CALL_IN_SCRIPT) &&
-             UNLIKELY(clock_read_ns(CLOCK_MONOTONIC_COARSE) > call->worker->stopwatch.mark_ns))
+    if (lap_may_be_long(call) && call->shard && !(call->flags & CALL_IN_SCRIPT) &&
+        UNLIKELY(clock_read_ns(CLOCK_MONOTONIC_COARSE) > call->worker->stopwatch.mark_ns))
         lap_end_late(call);
 }
 

@@ -49,13 +49,15 @@ void call_move_to_slot(struct call *call, int slot)
     call_select(call, call->database_index);
 }
 
-void call_count(const struct call *call)
+static inline void count_call(const struct call *call)
 {
     struct counter *counts = call->worker->stats.counts;
 
     counter_add(&counts[STAT_CALLS + call->command->id], 1);
     if (call->failed) counter_add(&counts[STAT_FAILED_CALLS + call->command->id], 1);
 }
+
+void call_count(const struct call *call) { count_call(call); }
 
 void call_count_rejected(const struct call *call)
 {
@@ -71,16 +73,34 @@ static void track_reads(const struct call *call)
         savepoint_put_off(call, call->argv, call->argc, tracking_note_reads);
 }
 
-void call_run(struct call *call)
+static inline void run_handler(struct call *call)
 {
-    struct lap lap = lap_begin(call);
-
     call->command->run(call);
     if (call->changed && !call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
     if (UNLIKELY(call->flags & CALL_TRACKED)) track_reads(call);
-    lap_end(call, lap);
-    if (!call->blocked) call_count(call);
 }
+
+__attribute__((noinline)) static void run_timed(struct call *call)
+{
+    struct lap lap = lap_begin(call);
+
+    run_handler(call);
+    lap_end(call, lap);
+}
+
+/* call_run, for the common paths of this file to take in. */
+__attribute__((always_inline)) static inline void run_call(struct call *call)
+{
+    if (LIKELY(lap_skips(call))) {
+        run_handler(call);
+        lap_check(call);
+    } else {
+        run_timed(call);
+    }
+    if (!call->blocked) count_call(call);
+}
+
+void call_run(struct call *call) { run_call(call); }
 
 static inline void serve_waiters(const struct call *call)
 {
@@ -131,7 +151,7 @@ static inline bool run_queued(struct call *exec, const struct queued *queued)
     if (guard_applies(&call))
         guard_run(&call, ON_EXEC, command_named(BYTES("exec")));
     else
-        call_run(&call);
+        run_call(&call);
     if (call.command->scope == SCOPE_CONNECTION) {
         /* SELECT, HELLO and the choice of what to track apply from their place on. */
         call_select(exec, call.database_index);
@@ -207,7 +227,7 @@ static inline void run_kind(struct call *call, struct batch *batch, const struct
 {
     switch (op->kind) {
     case OP_COMMAND:
-        call_run(call);
+        run_call(call);
         batch->left_client_blocked = call->blocked;
         break;
     case OP_WATCH: pacing_admit(call, op->watcher, false); break;
