@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "net/clock.h"
 #include "net/socket.h"
@@ -25,9 +24,10 @@ static int connect_to(struct line *line, const struct addrinfo *address)
 {
     int error = ETIMEDOUT;
 
-    if ((line->fd = socket_dial(address)) < 0) return errno;
+    if ((line->transport.fd = socket_dial(address)) < 0) return errno;
     line->active_us = clock_steady_us();
-    if (line->await(line, POLLOUT)) getsockopt(line->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (line->await(line, POLLOUT))
+        getsockopt(line->transport.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error) line_close(line);
     return error;
 }
@@ -44,14 +44,29 @@ bool line_connect(struct line *line, const char *host, int port)
         if (!(error = connect_to(line, address))) break;
     freeaddrinfo(found);
     line->problem.size = 0;
-    return line->fd >= 0 || line_fail(line, "%s", strerror(error));
+    return line->transport.fd >= 0 || line_fail(line, "%s", strerror(error));
+}
+
+bool line_use_tls(struct line *line, struct tls *tls)
+{
+    struct transport *transport = &line->transport;
+
+    transport->tls = tls;
+    while (transport_is_in_handshake(*transport) || tls_has_records(tls))
+        if (!line->await(line, transport_events(*transport, false)) || !line_receive(line)) return false;
+    return true;
+}
+
+static bool fail_transfer(struct line *line)
+{
+    return line_fail(line, errno == EPROTO ? "TLS has failed: %s" : "%s", transport_problem(line->transport, errno));
 }
 
 bool line_send(struct line *line, struct bytes bytes)
 {
     while (bytes.size) {
-        ssize_t size = send(line->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-        if (size < 0 && errno != EAGAIN) return line_fail(line, "%s", strerror(errno));
+        ssize_t size = transport_send(line->transport, bytes);
+        if (size < 0 && errno != EAGAIN) return fail_transfer(line);
         if (size < 0 && !line->await(line, POLLOUT)) return false;
         bytes = bytes_slice(bytes, (size_t)MAX(size, 0), bytes.size);
     }
@@ -60,11 +75,10 @@ bool line_send(struct line *line, struct bytes bytes)
 
 bool line_receive(struct line *line)
 {
-    ssize_t size = recv(line->fd, buffer_reserve(&line->input, READ_BYTES), READ_BYTES, 0);
+    ssize_t size = transport_receive(line->transport, &line->input, READ_BYTES);
 
     if (!size) return line_fail(line, "the connection has closed");
-    if (size < 0) return errno == EAGAIN || line_fail(line, "%s", strerror(errno));
-    line->input.size += (size_t)size;
+    if (size < 0) return errno == EAGAIN || fail_transfer(line);
     line->active_us = clock_steady_us();
     return true;
 }
@@ -96,7 +110,6 @@ bool line_read(struct line *line, char text[LINE_SIZE])
 
 void line_close(struct line *line)
 {
-    if (line->fd >= 0) close(line->fd);
-    line->fd = -1;
+    transport_close(&line->transport);
     buffer_free(&line->input);
 }

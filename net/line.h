@@ -4,16 +4,16 @@
  * Thread: one at a time. */
 #pragma once
 
-#include "net/buffer.h"
+#include "net/transport.h"
 
 enum { LINE_SIZE = 512 };
 
 struct line {
-    int fd;              /* -1 unless it is connected. */
+    struct transport transport;
     struct buffer input; /* Received, and not yet used. */
     struct buffer problem;
     int64_t active_us; /* When it last began to connect, or received something. */
-    /* Set by the owner. Returns true once `fd` is ready for these events of poll(), or false to give up. */
+    /* Set by the owner. Returns true once the socket is ready for these events of poll(), or false to give up. */
     bool (*await)(struct line *line, short events);
 };
 
@@ -21,6 +21,10 @@ struct line {
 PRINTF_LIKE(2) bool line_fail(struct line *line, const char *format, ...);
 
 bool line_connect(struct line *line, const char *host, int port);
+
+/* Directly after line_connect: takes over a session that dials, and makes the handshake. */
+bool line_use_tls(struct line *line, struct tls *tls);
+
 bool line_send(struct line *line, struct bytes bytes);
 
 /* Adds to the input what has arrived, which may be nothing. */

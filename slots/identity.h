@@ -12,8 +12,9 @@ struct node_id {
 };
 
 struct node_address {
-    char ip[IP_TEXT_SIZE]; /* Empty if unknown. */
-    uint16_t port, bus_port;
+    char ip[IP_TEXT_SIZE];   /* Empty if unknown. */
+    uint16_t port, bus_port; /* Both with TLS, or both without. */
+    uint16_t other_port;     /* For clients of the other kind; 0 if there is none. */
 };
 
 /* As on the bus. */
@@ -46,5 +47,6 @@ bool name_parse(struct bytes text, char name[NAME_SIZE]);
 
 static inline bool node_address_equal(const struct node_address *one, const struct node_address *other)
 {
-    return one->port == other->port && one->bus_port == other->bus_port && strcmp(one->ip, other->ip) == 0;
+    return one->port == other->port && one->bus_port == other->bus_port && one->other_port == other->other_port &&
+           strcmp(one->ip, other->ip) == 0;
 }

@@ -42,15 +42,15 @@ static void write_state(const struct topology *topology, const struct member *me
     }
 }
 
-static void write_address(const struct member *member, const char *ip, struct buffer *text)
+static void write_address(const struct member *member, const char *ip, uint16_t port, struct buffer *text)
 {
-    buffer_printf(text, "%s %s:%u@%u", member->id.text, ip, member->address.port, member->address.bus_port);
+    buffer_printf(text, "%s %s:%u@%u", member->id.text, ip, port, member->address.bus_port);
 }
 
-void nodes_text_describe(const struct topology *topology, const struct member *member, const char *ip,
+void nodes_text_describe(const struct topology *topology, const struct member *member, const char *ip, bool over_tls,
                          struct buffer *text)
 {
-    write_address(member, ip, text);
+    write_address(member, ip, member_port(topology, member, over_tls), text);
     if (member->hostname[0]) buffer_printf(text, ",%s", member->hostname);
     write_state(topology, member, text);
 }
@@ -73,9 +73,11 @@ void nodes_text_save(const struct topology *topology, struct buffer *text)
 {
     FOR_EACH_MEMBER(member, topology) {
         if (member->flags & NODE_HANDSHAKE) continue;
-        write_address(member, member->address.ip, text);
-        buffer_printf(text, ",%s%s%s,shard-id=%s", member->hostname, member->name[0] ? ",nodename=" : "", member->name,
-                      member_leader(member)->shard_id.text);
+        write_address(member, member->address.ip, member_port(topology, member, false), text);
+        buffer_printf(text, ",%s%s%s", member->hostname, member->name[0] ? ",nodename=" : "", member->name);
+        if (topology->bus_has_tls || member->address.other_port)
+            buffer_printf(text, ",tls-port=%u", member_port(topology, member, true));
+        buffer_printf(text, ",shard-id=%s", member_leader(member)->shard_id.text);
         write_state(topology, member, text);
         buffer_append_char(text, '\n');
     }
@@ -105,8 +107,19 @@ static struct member *member_named(const struct topology *topology, struct bytes
     return node_id_parse(text, &id) ? topology_find(topology, &id) : NULL;
 }
 
+/* Where a TLS port is named, the one before the @ is for plain text. */
+static bool read_tls_port(const struct topology *topology, struct node_address *address, struct bytes text)
+{
+    uint64_t port;
+
+    if (!take_number(&text, ',', UINT16_MAX, &port)) return false;
+    address->other_port = (uint16_t)port;
+    if (topology->bus_has_tls) SWAP(address->port, address->other_port);
+    return true;
+}
+
 /* ip:port@bus-port[,hostname[,name=value ...]] */
-static bool read_address(struct member *member, struct bytes text)
+static bool read_address(const struct topology *topology, struct member *member, struct bytes text)
 {
     struct bytes ports = take_until(&text, ',');
     const char *colon = memrchr(ports.data, ':', ports.size);
@@ -121,6 +134,7 @@ static bool read_address(struct member *member, struct bytes text)
     while (text.size) {
         struct bytes value = take_until(&text, ','), name = take_until(&value, '=');
         if (bytes_is(name, "shard-id") && !node_id_parse(value, &member->shard_id)) return false;
+        if (bytes_is(name, "tls-port") && !read_tls_port(topology, &member->address, value)) return false;
         if (bytes_is(name, "nodename")) name_parse(value, member->name);
     }
     return true;
@@ -178,7 +192,8 @@ static bool read_slots(struct topology *topology, struct member *member, struct 
 
 static bool read_member(struct topology *topology, struct member *member, struct bytes rest)
 {
-    if (!read_address(member, take_until(&rest, ' ')) || !read_flags(member, take_until(&rest, ' '))) return false;
+    if (!read_address(topology, member, take_until(&rest, ' ')) || !read_flags(member, take_until(&rest, ' ')))
+        return false;
     if (member->flags & NODE_MYSELF) {
         if (topology->myself) return false;
         topology->myself = member;

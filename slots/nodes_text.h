@@ -6,7 +6,7 @@
 #include "slots/topology.h"
 
 /* One line of CLUSTER NODES, without its end. `ip` stands in for the member's own. */
-void nodes_text_describe(const struct topology *topology, const struct member *member, const char *ip,
+void nodes_text_describe(const struct topology *topology, const struct member *member, const char *ip, bool over_tls,
                          struct buffer *text);
 
 void nodes_text_save(const struct topology *topology, struct buffer *text);

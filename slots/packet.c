@@ -84,7 +84,9 @@ static bool decode_header(const struct wire_header *wire, struct packet_header *
 {
     *header = (struct packet_header){
         .type = be16toh(wire->type),
-        .address = {.port = be16toh(wire->port), .bus_port = be16toh(wire->bus_port)},
+        .address = {.port = be16toh(wire->port),
+                    .bus_port = be16toh(wire->bus_port),
+                    .other_port = be16toh(wire->other_port)},
         .current_epoch = be64toh(wire->current_epoch),
         .config_epoch = be64toh(wire->config_epoch),
         .offset = be64toh(wire->offset),
@@ -176,7 +178,9 @@ bool packet_gossip(const struct packet *packet, size_t index, struct gossip *gos
     const struct wire_gossip *wire = (const struct wire_gossip *)packet->gossip.data + index;
 
     *gossip = (struct gossip){
-        .address = {.port = be16toh(wire->port), .bus_port = be16toh(wire->bus_port)},
+        .address = {.port = be16toh(wire->port),
+                    .bus_port = be16toh(wire->bus_port),
+                    .other_port = be16toh(wire->other_port)},
         .flags = be16toh(wire->flags) & NODE_FLAGS,
         .ping_sent_unix_s = be32toh(wire->ping_sent),
         .pong_received_unix_s = be32toh(wire->pong_received),
@@ -206,6 +210,7 @@ size_t packet_begin(struct buffer *out, const struct packet_header *header)
     wire->type = htobe16(header->type);
     wire->port = htobe16(header->address.port);
     wire->bus_port = htobe16(header->address.bus_port);
+    wire->other_port = htobe16(header->address.other_port);
     wire->current_epoch = htobe64(header->current_epoch);
     wire->config_epoch = htobe64(header->config_epoch);
     wire->offset = htobe64(header->offset);
@@ -230,6 +235,7 @@ void packet_add_gossip(struct buffer *out, size_t start, const struct gossip *go
     wire->pong_received = htobe32(gossip->pong_received_unix_s);
     wire->port = htobe16(gossip->address.port);
     wire->bus_port = htobe16(gossip->address.bus_port);
+    wire->other_port = htobe16(gossip->address.other_port);
     wire->flags = htobe16(gossip->flags);
     header->gossip_count = htobe16(be16toh(header->gossip_count) + 1);
 }

@@ -13,7 +13,7 @@ void topology_free(struct topology *topology)
     FOR_EACH_MEMBER(member, topology) free_member(member);
     mem_free(topology->members);
     mem_free(topology->moves);
-    *topology = (struct topology){0};
+    *topology = (struct topology){.bus_has_tls = topology->bus_has_tls};
 }
 
 size_t topology_position(const struct topology *topology, const struct node_id *id)

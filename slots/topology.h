@@ -103,6 +103,7 @@ struct topology {
     uint64_t current_epoch, last_vote_epoch;
     struct slot_move *moves;
     size_t move_count;
+    bool bus_has_tls; /* A setting, which says what kind each member's ports are. */
 };
 
 /* The body may remove `member_`, but may add or remove no other. */
@@ -111,6 +112,12 @@ struct topology {
          member_##_at > (topology)->members && ((member_) = *--member_##_at, 1);)
 
 void topology_free(struct topology *topology);
+
+/* 0 if the member has no port of that kind. */
+static inline uint16_t member_port(const struct topology *topology, const struct member *member, bool over_tls)
+{
+    return over_tls == topology->bus_has_tls ? member->address.port : member->address.other_port;
+}
 
 /* Where the id is among the members, or belongs. */
 size_t topology_position(const struct topology *topology, const struct node_id *id);

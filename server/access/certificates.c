@@ -112,7 +112,6 @@ void certificates_load(const struct settings *settings)
 
     if (!adopt((struct draft){.settings = settings}, &problem))
         log_fatal("Cannot set up TLS: %.*s", (int)problem.size, problem.data);
-    if (settings->tls_replication || settings->tls_cluster) log_fatal("Only clients can use TLS so far");
 }
 
 bool certificates_renew(const struct settings *settings, const struct bytes *changes, int count, struct buffer *problem)

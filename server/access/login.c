@@ -35,6 +35,7 @@ static void become(struct client *client, struct user *user, bool has_logged_in)
 
 void login_reset(struct client *client)
 {
+    if (client->tls) client->call_flags |= CALL_OVER_TLS;
     become(client, users_find(client->worker->node->users, DEFAULT_USER), is_open_to_all(client));
 }
 

@@ -6,6 +6,7 @@
 
 #include "net/clock.h"
 #include "net/memory.h"
+#include "server/access/certificates.h"
 #include "server/cluster/networks.h"
 
 enum { BACKLOG = 1024, READ_SIZE = 64 * 1024, KEPT_MAX = 256 * 1024, REFUSAL_LOG_MS = 10000, ACCEPT_RETRY_MS = 100 };
@@ -41,11 +42,12 @@ bool bus_listen(struct bus *bus, const char *addresses, int port)
     return bus->listener_count;
 }
 
-static struct bus_link *add_link(struct bus *bus, uint64_t number, int fd)
+static struct bus_link *add_link(struct bus *bus, uint64_t number, int fd, enum tls_role role)
 {
     struct bus_link *link = mem_alloc(sizeof *link);
+    struct transport transport = {fd, bus->has_tls ? certificates_open_session(role) : NULL};
 
-    *link = (struct bus_link){.number = number, .fd = fd, .created_unix_ms = clock_unix_ms()};
+    *link = (struct bus_link){.number = number, .transport = transport, .created_unix_ms = clock_unix_ms()};
     chain_append(&bus->links, &link->chained);
     return link;
 }
@@ -53,7 +55,7 @@ static struct bus_link *add_link(struct bus *bus, uint64_t number, int fd)
 static void remove_link(struct bus *bus, struct bus_link *link)
 {
     chain_remove(&bus->links, &link->chained);
-    close(link->fd);
+    transport_close(&link->transport);
     buffer_free(&link->input);
     buffer_free(&link->output);
     mem_free(link);
@@ -67,6 +69,7 @@ static void report_loss(struct bus *bus, uint64_t number, int error)
 
 static void lose_link(struct bus *bus, struct bus_link *link, int error)
 {
+    certificates_log_failure(link->transport.tls, "bus peer", &link->peer);
     report_loss(bus, link->number, error);
     remove_link(bus, link);
 }
@@ -75,11 +78,13 @@ static bool is_allowed(struct bus *bus, const char *ip)
 {
     int64_t now_ms = clock_unix_ms();
 
-    if (networks_allow(buffer_bytes(&bus->allowed), ip)) return true;
+    if (bus->has_tls || networks_allow(buffer_bytes(&bus->allowed), ip)) return true;
     if (now_ms - bus->refusal_logged_ms >= REFUSAL_LOG_MS) {
         bus->refusal_logged_ms = now_ms;
         log_line(LOG_WARNING,
-                 "Refusing the bus peer %s. If it is a node of this cluster, add its address to cluster-bus-allow", ip);
+                 "Refusing the bus peer %s. If it is a node of this cluster, add its address to cluster-bus-allow, or "
+                 "turn tls-cluster on",
+                 ip);
     }
     return false;
 }
@@ -92,13 +97,22 @@ static void watch(struct bus *bus, int fd, short events)
 
 static struct pollfd *polled_of(const struct bus *bus) { return (struct pollfd *)(void *)bus->polled.data; }
 
+/* Returns the timeout, shortened so that a handshake is ended in time. */
+static int64_t watch_link(struct bus *bus, const struct bus_link *link, int64_t timeout_ms)
+{
+    watch(bus, link->transport.fd, transport_events(link->transport, link->output.size));
+    if (!transport_is_in_handshake(link->transport)) return timeout_ms;
+
+    int64_t left_ms = howmany(MAX(tls_handshake_due_us(link->transport.tls) - clock_steady_us(), 0), 1000);
+    return timeout_ms < 0 ? left_ms : MIN(timeout_ms, left_ms);
+}
+
 void bus_wait(struct bus *bus, int64_t timeout_ms)
 {
     bus->polled.size = 0;
     watch(bus, bus->wake_fd, POLLIN);
     for (size_t i = 0; i < bus->listener_count; i++) watch(bus, bus->listeners[i], bus->lacks_descriptors ? 0 : POLLIN);
-    CHAIN_FOR_EACH(each, &bus->links)
-        watch(bus, bus_link_of(each)->fd, bus_link_of(each)->output.size ? POLLIN | POLLOUT : POLLIN);
+    CHAIN_FOR_EACH(each, &bus->links) timeout_ms = watch_link(bus, bus_link_of(each), timeout_ms);
     if (bus->lacks_descriptors && (timeout_ms < 0 || timeout_ms > ACCEPT_RETRY_MS)) timeout_ms = ACCEPT_RETRY_MS;
     bus->lacks_descriptors = false;
     mem_settle();
@@ -147,15 +161,15 @@ static bool take_packets(struct bus *bus, struct bus_link *link)
 
 static void read_link(struct bus *bus, struct bus_link *link)
 {
-    char block[READ_SIZE];
-    ssize_t size = recv(link->fd, block, sizeof block, 0);
+    bus->received.size = 0;
 
+    ssize_t size = transport_receive(link->transport, &bus->received, READ_SIZE);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
     if (size <= 0) {
         lose_link(bus, link, size ? errno : 0);
         return;
     }
-    buffer_append(&link->input, (struct bytes){block, (size_t)size});
+    buffer_append(&link->input, buffer_bytes(&bus->received));
     if (take_packets(bus, link)) return;
     log_line(LOG_VERBOSE, "Closing a bus link with %s, which sent something other than packets", link->peer.host);
     lose_link(bus, link, 0);
@@ -171,7 +185,7 @@ static void accept_link(struct bus *bus, int listener)
     } else if (!is_allowed(bus, peer.host)) {
         close(fd);
     } else {
-        struct bus_link *link = add_link(bus, 2 * bus->accepted_count++ + 1, fd);
+        struct bus_link *link = add_link(bus, 2 * bus->accepted_count++ + 1, fd, TLS_SERVES_PEERS);
         link->peer = peer;
         link->local = local;
     }
@@ -183,9 +197,13 @@ void bus_receive(struct bus *bus)
 
     CHAIN_FOR_EACH(each, &bus->links) {
         short events = polled++->revents;
+        struct bus_link *link = bus_link_of(each);
 
-        if (events) bus_link_of(each)->is_connecting = false;
-        if (events & ~POLLOUT) read_link(bus, bus_link_of(each));
+        if (events) link->is_connecting = false;
+        if (link->transport.tls && tls_is_overdue(link->transport.tls, clock_steady_us()))
+            lose_link(bus, link, 0);
+        else if (link->transport.tls ? events : events & ~POLLOUT)
+            read_link(bus, link);
     }
     for (size_t i = 0; i < bus->listener_count; i++)
         if (listeners[i].revents) accept_link(bus, listeners[i].fd);
@@ -211,7 +229,7 @@ static void dial(struct bus *bus, uint64_t number, struct bytes to)
         report_loss(bus, number, errno);
         return;
     }
-    struct bus_link *link = add_link(bus, number, fd);
+    struct bus_link *link = add_link(bus, number, fd, TLS_DIALS);
     link->is_connecting = true;
     link->peer = peer;
     socket_describe(fd, &(struct endpoint){0}, &link->local);
@@ -240,7 +258,8 @@ static void write_link(struct bus *bus, struct bus_link *link)
 {
     if (link->is_connecting || !link->output.size) return;
 
-    ssize_t size = send(link->fd, link->output.data + link->sent, link->output.size - link->sent, MSG_NOSIGNAL);
+    ssize_t size =
+        transport_send(link->transport, bytes_slice(buffer_bytes(&link->output), link->sent, link->output.size));
     if (size < 0) {
         if (errno != EAGAIN && errno != EINTR) lose_link(bus, link, errno);
         return;

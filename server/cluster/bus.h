@@ -7,13 +7,14 @@
 
 #include "net/chain.h"
 #include "net/socket.h"
+#include "net/transport.h"
 #include "server/front/listener.h"
 #include "slots/agent/agent.h"
 
 struct bus_link {
     struct link chained;
     uint64_t number;
-    int fd;
+    struct transport transport;
     bool is_connecting;
     int64_t created_unix_ms;
     struct node_id peer_id; /* Of the last packet's sender. */
@@ -27,6 +28,7 @@ struct bus {
     void (*handle)(struct bus *bus, const struct event *event, struct bytes bytes);
     struct buffer allowed; /* See networks.h. */
     size_t output_limit;   /* 0 for none. */
+    bool has_tls;          /* Then a certificate admits a peer, wherever it is. */
 
     int listeners[BIND_ADDRESSES_MAX];
     size_t listener_count;
@@ -34,7 +36,8 @@ struct bus {
     int wake_fd;
     struct chain links;
     uint64_t accepted_count;
-    struct buffer polled; /* Of struct pollfd: the wake descriptor, the listeners, the links. */
+    struct buffer polled;   /* Of struct pollfd: the wake descriptor, the listeners, the links. */
+    struct buffer received; /* Lent to each link in turn, so that its own input stays small. */
     int64_t refusal_logged_ms;
     bool lacks_descriptors;
 

@@ -25,6 +25,8 @@ static void read_settings(struct control *control)
 {
     const struct settings *settings = control->node->settings;
     struct agent_options *options = &control->agent.options;
+    int64_t port = settings->cluster_announce_port ? settings->cluster_announce_port : settings->port;
+    int64_t tls_port = settings->cluster_announce_tls_port ? settings->cluster_announce_tls_port : settings->tls_port;
 
     *options = (struct agent_options){
         .node_timeout_ms = settings->cluster_node_timeout_ms,
@@ -34,7 +36,8 @@ static void read_settings(struct control *control)
         .follows_when_emptied = settings->cluster_allow_replica_migration,
         .requires_full_coverage = settings->cluster_require_full_coverage,
         .never_fails_over = settings->cluster_replica_no_failover,
-        .address.port = (uint16_t)(settings->cluster_announce_port ? settings->cluster_announce_port : settings->port),
+        .address.port = (uint16_t)(settings->tls_cluster ? tls_port : port),
+        .address.other_port = (uint16_t)(settings->tls_cluster ? port : tls_port),
         .address.bus_port =
             (uint16_t)(settings->cluster_announce_bus_port ? settings->cluster_announce_bus_port : control->bus_port),
         .hostname = control->hostname,
@@ -106,12 +109,16 @@ static void open_file(struct control *control)
 static void open_bus(struct control *control)
 {
     const struct settings *settings = control->node->settings;
-    int port = (int)(settings->cluster_port ? settings->cluster_port : settings->port + BUS_PORT_OFFSET);
+    int64_t client_port = settings->tls_cluster ? settings->tls_port : settings->port;
+    int port = (int)(settings->cluster_port ? settings->cluster_port : client_port + BUS_PORT_OFFSET);
 
     if (port <= UINT16_MAX) control->bus_port = port;
     if (control->isolation[0]) return;
-    if (!settings->port)
-        do_without(control, "it has no TCP port");
+    if (!client_port)
+        do_without(control, "it has no TCP port%s",
+                   settings->tls_port ? " for plain text, and tls-cluster is off" : "");
+    else if (settings->tls_replication ? !settings->tls_port : !settings->port)
+        do_without(control, "replicas would find no port of the kind that tls-replication has them use");
     else if (port > UINT16_MAX)
         do_without(control, "its bus port would be %d. Use a port up to 55535, or set cluster-port", port);
     else if (!bus_listen(&control->bus, settings->bind, port))
@@ -133,6 +140,7 @@ void cluster_open(struct node *node)
     pthread_mutex_init(&control->lock, NULL);
     broadcasts_init(&control->broadcasts);
     bus_init(&control->bus);
+    control->bus.has_tls = control->agent.topology.bus_has_tls = node->settings->tls_cluster;
     open_file(control);
     open_bus(control);
     read_settings(control);

@@ -17,11 +17,13 @@ struct demand {
     struct bytes first_key;
 };
 
-static const char *send_away(const struct routes *routes, const char *code, int slot)
+static const char *send_away(const struct routes *routes, const char *code, const struct demand *demand)
 {
-    static _Thread_local char text[sizeof "MOVED 16383 " + sizeof(struct destination)];
+    static _Thread_local char text[sizeof "MOVED 16383 :65535" + NAME_SIZE];
+    const struct destination *destination = &routes->destinations[routes->destination_of[demand->slot]];
+    uint16_t port = demand->call_flags & CALL_OVER_TLS ? destination->tls_port : destination->port;
 
-    snprintf(text, sizeof text, "%s %d %s", code, slot, routes->destinations[routes->destination_of[slot]].text);
+    snprintf(text, sizeof text, "%s %d %s:%u", code, demand->slot, destination->host, port);
     return text;
 }
 
@@ -49,7 +51,7 @@ static const char *judge(const struct node *node, const struct demand *demand)
     case SLOT_OWNED: return NULL;
     case SLOT_MIGRATING:
         if (!demand->misses_key || demand->command_flags & CMD_MIGRATES) return NULL;
-        return demand->finds_key ? ERR_TRYAGAIN : send_away(routes, "ASK", demand->slot);
+        return demand->finds_key ? ERR_TRYAGAIN : send_away(routes, "ASK", demand);
     case SLOT_IMPORTING:
         if (demand->command_flags & CMD_MIGRATES) return NULL;
         if (!(demand->call_flags & CALL_ASKING || demand->command_flags & CMD_ASKING)) break;
@@ -60,7 +62,7 @@ static const char *judge(const struct node *node, const struct demand *demand)
         break;
     default: break;
     }
-    return send_away(routes, "MOVED", demand->slot);
+    return send_away(routes, "MOVED", demand);
 }
 
 static void add_key(struct demand *demand, const struct call *call, struct bytes key)

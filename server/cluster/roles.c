@@ -4,7 +4,7 @@
 #include "server/front/pause.h"
 
 /* With no stray bytes, so that lists of peers can be compared whole. */
-static struct peer peer_of(const struct member *member)
+static struct peer peer_of(const struct control *control, const struct member *member)
 {
     struct peer peer;
 
@@ -12,7 +12,7 @@ static struct peer peer_of(const struct member *member)
     if (!member) return peer;
     bytes_copy(peer.node_id, node_id_bytes(&member->id));
     bytes_copy(peer.host, bytes_of(member->address.ip));
-    peer.port = member->address.port;
+    peer.port = member_port(&control->agent.topology, member, control->node->settings->tls_replication);
     return peer;
 }
 
@@ -53,7 +53,7 @@ void roles_read(struct control *control)
     FOR_EACH_MEMBER(member, &agent->topology) {
         if (member->primary != me && !member->feed.is_online) continue;
 
-        struct peer peer = peer_of(member);
+        struct peer peer = peer_of(control, member);
         int64_t acknowledged;
         member->feed.is_online = replication_acknowledged(replication, &peer, &acknowledged);
         member->feed.acknowledged = (uint64_t)acknowledged;
@@ -74,7 +74,7 @@ static void await_replicas(struct control *control, bool holds_all)
     FOR_EACH_MEMBER(member, &control->agent.topology) {
         if (!member_is_awaited(member)) continue;
 
-        struct peer peer = peer_of(member);
+        struct peer peer = peer_of(control, member);
         buffer_append(&awaited, (struct bytes){(const char *)&peer, sizeof peer});
     }
     if (holds_all != roles->holds_all || !bytes_equal(buffer_bytes(&awaited), buffer_bytes(&roles->awaited)))
@@ -109,7 +109,7 @@ void roles_apply_with_routes(struct control *control)
 {
     const struct member *me = control->agent.topology.myself;
     struct roles *roles = &control->roles;
-    struct peer primary = peer_of(me->primary);
+    struct peer primary = peer_of(control, me->primary);
 
     roles_apply(control);
     if (member_is_replica(me) && (!roles->is_following || !peer_equal(&primary, &roles->primary))) {

@@ -46,9 +46,12 @@ struct routes *routes_build(const struct agent *agent, const struct settings *se
     routes->present = member_leader(topology->myself)->slots;
     for (size_t i = 0; i < topology->count; i++) {
         const struct member *member = topology->members[i];
+        struct destination *destination = &routes->destinations[i];
 
-        snprintf(routes->destinations[i].text, sizeof routes->destinations[i].text, "%s:%u",
-                 member_endpoint(member, member->address.ip, settings), member->address.port);
+        snprintf(destination->host, sizeof destination->host, "%s",
+                 member_endpoint(member, member->address.ip, settings));
+        destination->port = member_port(topology, member, false);
+        destination->tls_port = member_port(topology, member, true);
         add_member(routes, topology, (uint16_t)i);
     }
     for (size_t i = 0; i < topology->move_count; i++) add_move(routes, topology, &topology->moves[i]);

@@ -10,7 +10,8 @@
 enum slot_state { SLOT_UNASSIGNED, SLOT_ELSEWHERE, SLOT_IMPORTING, SLOT_REPLICATED, SLOT_MIGRATING, SLOT_OWNED };
 
 struct destination {
-    char text[NAME_SIZE + sizeof ":65535"];
+    char host[NAME_SIZE];
+    uint16_t port, tls_port;
 };
 
 struct routes {

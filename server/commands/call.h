@@ -19,6 +19,7 @@ enum call_flag {
     CALL_ASKING = 1 << 7,        /* It follows an ASK redirection. */
     CALL_READS_REPLICA = 1 << 8, /* The client has sent READONLY. */
     CALL_ATOMIC = 1 << 9,        /* A transaction or script that fails is rolled back. */
+    CALL_OVER_TLS = 1 << 10,     /* So a redirection names a TLS port. */
     CALL_RESTRICTED = 1 << 12,   /* Its user may not do everything, or the client has yet to log in. */
     CALL_UNBARRED = 1 << 13,     /* Writes were allowed when the transaction or script began. */
     /* One of these says how memory stood when the transaction or script began. */

@@ -1,7 +1,6 @@
 #include "server/migration/socket_cache.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 #include "net/bytes.h"
 #include "net/chain.h"
@@ -38,6 +37,8 @@ static struct cached_socket take(struct kept *kept)
     return socket;
 }
 
+static void discard(struct cached_socket socket) { transport_close(&socket.transport); }
+
 /* A thread that lasts as long as there are sockets. */
 static void *close_when_idle(UNUSED void *argument)
 {
@@ -48,7 +49,7 @@ static void *close_when_idle(UNUSED void *argument)
         struct kept *oldest = kept_at(cache.sockets.first);
 
         if (oldest->until_us <= clock_steady_us())
-            close(take(oldest).fd);
+            discard(take(oldest));
         else
             condition_wait_until(&never, &cache.lock, oldest->until_us);
     }
@@ -60,7 +61,7 @@ static void *close_when_idle(UNUSED void *argument)
 
 struct cached_socket socket_cache_take(const char *host, int port)
 {
-    struct cached_socket found = {.fd = -1};
+    struct cached_socket found = {.transport.fd = -1};
 
     pthread_mutex_lock(&cache.lock);
     CHAIN_FOR_EACH(link, &cache.sockets) {
@@ -68,11 +69,11 @@ struct cached_socket socket_cache_take(const char *host, int port)
 
         struct cached_socket socket = take(kept_at(link));
         /* Nothing has been asked on it, so all that can have arrived is its end. */
-        if (!poll(&(struct pollfd){.fd = socket.fd, .events = POLLIN}, 1, 0)) {
+        if (!poll(&(struct pollfd){.fd = socket.transport.fd, .events = POLLIN}, 1, 0)) {
             found = socket;
             break;
         }
-        close(socket.fd);
+        discard(socket);
     }
     pthread_mutex_unlock(&cache.lock);
     return found;
@@ -86,7 +87,7 @@ void socket_cache_keep(const char *host, int port, struct cached_socket socket)
     *kept = (struct kept){.socket = socket, .until_us = clock_steady_us() + IDLE_MAX_US, .port = port};
     memcpy(kept->host, host, host_size);
     pthread_mutex_lock(&cache.lock);
-    if (cache.count == SOCKETS_MAX) close(take(kept_at(cache.sockets.first)).fd);
+    if (cache.count == SOCKETS_MAX) discard(take(kept_at(cache.sockets.first)));
     chain_append(&cache.sockets, &kept->link);
     cache.count++;
     if (!cache.has_closer) thread_start("closer", close_when_idle, NULL);

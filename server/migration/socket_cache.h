@@ -3,10 +3,10 @@
  * Thread: any. A socket belongs to one caller between taking and keeping. */
 #pragma once
 
-#include "net/base.h"
+#include "net/transport.h"
 
 struct cached_socket {
-    int fd;                 /* -1 if there is none. */
+    struct transport transport;
     int64_t database_index; /* That the other side has selected. */
 };
 

@@ -116,7 +116,7 @@ void uplink_apply_stream(struct uplink *uplink)
     applier.replay.intercept = is_not_for_shards;
     applier.replay.offset = replication->stream.offset;
     applier.replay.database_index = replication->stream_database;
-    applier.client = connection_list_primary(node, uplink->line.fd);
+    applier.client = connection_list_primary(node, uplink->line.transport.fd);
     replication->heard_us = uplink->line.active_us = clock_steady_us();
     uplink_enter(uplink, LINK_UP);
 

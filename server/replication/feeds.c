@@ -87,6 +87,7 @@ static void enlist(struct replication *replication, struct replica_feed *feed, s
 
 const char *feed_admit(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset)
 {
+    if (feed->client->tls) return "ERR A replica cannot use TLS yet";
     if (feed->wants_functions_only && (id.data || !feed->wants_file_only))
         return "ERR Filtered replica requires REPLCONF rdb-only 1 and SYNC";
     if (replication->failover.stage != FAILOVER_NONE) return "NOMASTERLINK Can't SYNC while failing over";

@@ -39,7 +39,8 @@ static bool introduce(struct uplink *uplink)
 {
     struct replication *replication = uplink->replication;
     const struct settings *settings = replication->node->settings;
-    int64_t port = settings->replica_announce_port ? settings->replica_announce_port : settings->port;
+    int64_t own_port = settings->tls_replication && settings->tls_port ? settings->tls_port : settings->port;
+    int64_t port = settings->replica_announce_port ? settings->replica_announce_port : own_port;
     char node_id[sizeof replication->node_id];
 
     pthread_mutex_lock(&replication->lock);

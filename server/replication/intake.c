@@ -166,7 +166,7 @@ static bool load(struct intake *intake)
     do {
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec++;
-    } while (sem_timedwait(&intake->is_over, &until) && (send(uplink->line.fd, "\n", 1, MSG_NOSIGNAL), true));
+    } while (sem_timedwait(&intake->is_over, &until) && (line_send(&uplink->line, BYTES("\n")), true));
     sem_destroy(&intake->is_over);
     if (!intake->problem.size) return uplink_is_wanted(uplink);
 

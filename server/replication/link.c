@@ -5,6 +5,7 @@
 #include "net/clock.h"
 #include "net/memory.h"
 #include "net/resp_writer.h"
+#include "server/access/certificates.h"
 #include "server/node.h"
 #include "server/replication/uplink.h"
 
@@ -12,7 +13,7 @@ enum { POLL_MS = 1000 };
 
 bool uplink_poll(struct uplink *uplink, short events, int timeout_ms)
 {
-    struct pollfd polled[] = {{.fd = uplink->line.fd, .events = events},
+    struct pollfd polled[] = {{.fd = uplink->line.transport.fd, .events = events},
                               {.fd = uplink->replication->uplink_wake_fd, .events = POLLIN}};
 
     mem_settle();
@@ -42,7 +43,9 @@ static bool await(struct line *line, short events)
 bool uplink_connect(struct uplink *uplink)
 {
     uplink->line.await = await;
-    return line_connect(&uplink->line, uplink->primary.host, uplink->primary.port);
+    if (!line_connect(&uplink->line, uplink->primary.host, uplink->primary.port)) return false;
+    return !uplink->replication->node->settings->tls_replication ||
+           line_use_tls(&uplink->line, certificates_open_session(TLS_DIALS));
 }
 
 bool uplink_send(struct uplink *uplink, const struct bytes *argv, size_t argc)

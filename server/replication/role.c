@@ -258,7 +258,7 @@ static void follow(struct uplink *uplink)
 
 static void *run_uplink(void *argument)
 {
-    struct uplink uplink = {.replication = argument, .line.fd = -1};
+    struct uplink uplink = {.replication = argument, .line.transport.fd = -1};
 
     for (;;) {
         while (uplink_is_wanted(&uplink)) uplink_poll(&uplink, 0, -1);

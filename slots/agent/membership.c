@@ -137,6 +137,7 @@ static bool finish_handshake(struct agent *agent, struct member *called, const s
     topology_rename(&agent->topology, called, &header->sender);
     called->flags = NODE_PRIMARY;
     called->address.port = header->address.port;
+    called->address.other_port = header->address.other_port;
     called->contact.greeting = GREETING_PING;
     agent->topology.current_epoch = MAX(agent->topology.current_epoch, header->current_epoch);
     agent->must_introduce = true;

@@ -86,7 +86,7 @@ static void form_cluster(struct world *world)
         if (process->index < world->shard_count) found_shard(world, process, sets_epochs);
         if (process->index) {
             uint16_t port = (uint16_t)(FIRST_PORT + draw(world, MIN(process->index, 3)));
-            agent_meet(&process->agent, &(struct node_address){"127.0.0.1", port, port});
+            agent_meet(&process->agent, &(struct node_address){"127.0.0.1", port, port, 0});
         }
         process_tick(world, process);
     }

@@ -67,12 +67,12 @@ Test(bus, a_damaged_nodes_conf_is_refused_by_its_line)
 
 static void write_packet(struct buffer *out, enum packet_type type, const struct slot_set *slots)
 {
-    struct packet_header header = {type, {ID_C}, {""},         {"10.0.0.3", 7002, 17002}, 12,  9,
-                                   500,  slots,  NODE_PRIMARY, MARK_TAKES_EXTENSIONS,     true};
+    struct packet_header header = {type, {ID_C}, {""},         {"10.0.0.3", 7002, 17002, 0}, 12,  9,
+                                   500,  slots,  NODE_PRIMARY, MARK_TAKES_EXTENSIONS,        true};
     size_t start = packet_begin(out, &header);
 
     if (packet_is_heartbeat(type)) {
-        packet_add_gossip(out, start, &(struct gossip){{ID_B}, {"::1", 1, 2}, NODE_REPLICA | 0x1c00, 3, 4});
+        packet_add_gossip(out, start, &(struct gossip){{ID_B}, {"::1", 1, 2, 0}, NODE_REPLICA | 0x1c00, 3, 4});
         packet_add_extension(out, start, EXTENSION_HOSTNAME, BYTES("c.example\0"));
         packet_add_extension(out, start, EXTENSION_FORGOTTEN, BYTES(ID_B "\0\0\0\0\0\0\0\0"));
     }

@@ -12,6 +12,8 @@ static const char *ip_of(const struct call *call, const struct agent *agent, con
     return call->client && call->client->local.host[0] ? call->client->local.host : "127.0.0.1";
 }
 
+static bool uses_tls(const struct call *call) { return call->client && call->client->tls; }
+
 static void reply_text_field(struct call *call, const char *name, const char *value)
 {
     reply_text(call, name);
@@ -75,7 +77,7 @@ VIEW(nodes)
     struct buffer text = {0};
 
     FOR_EACH_MEMBER(member, &agent->topology) {
-        nodes_text_describe(&agent->topology, member, ip_of(call, agent, member), &text);
+        nodes_text_describe(&agent->topology, member, ip_of(call, agent, member), uses_tls(call), &text);
         buffer_append_char(&text, '\n');
     }
     reply_verbatim(call, buffer_bytes(&text));
@@ -90,7 +92,7 @@ static void reply_replicas(struct call *call, const struct agent *agent, const s
     FOR_EACH_MEMBER(member, &agent->topology) {
         if (member->primary != primary) continue;
         line.size = 0;
-        nodes_text_describe(&agent->topology, member, ip_of(call, agent, member), &line);
+        nodes_text_describe(&agent->topology, member, ip_of(call, agent, member), uses_tls(call), &line);
         reply_bulk(call, buffer_bytes(&line));
     }
     buffer_free(&line);
@@ -136,7 +138,7 @@ static void reply_slot_server(struct call *call, const struct agent *agent, cons
         reply_null(call);
     else
         reply_text(call, member_endpoint(member, ip, call->settings));
-    reply_integer(call, member->address.port);
+    reply_integer(call, member_port(&agent->topology, member, uses_tls(call)));
     reply_text(call, member->id.text);
     reply_map(call, adds_ip + adds_hostname);
     if (adds_ip) reply_text_field(call, "ip", ip);
@@ -177,10 +179,13 @@ VIEW(slots)
 static void reply_shard_member(struct call *call, const struct agent *agent, const struct member *member)
 {
     const char *ip = ip_of(call, agent, member);
+    uint16_t port = member_port(&agent->topology, member, false),
+             tls_port = member_port(&agent->topology, member, true);
 
-    reply_map(call, member->hostname[0] ? 8 : 7);
+    reply_map(call, 6 + (port > 0) + (tls_port > 0) + (member->hostname[0] != 0));
     reply_text_field(call, "id", member->id.text);
-    reply_number_field(call, "port", member->address.port);
+    if (port) reply_number_field(call, "port", port);
+    if (tls_port) reply_number_field(call, "tls-port", tls_port);
     reply_text_field(call, "ip", ip);
     reply_text_field(call, "endpoint", member_endpoint(member, ip, call->settings));
     if (member->hostname[0]) reply_text_field(call, "hostname", member->hostname);

@@ -4,6 +4,7 @@
 #include "net/clock.h"
 #include "net/line.h"
 #include "net/number.h"
+#include "server/access/certificates.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/migration/socket_cache.h"
@@ -103,7 +104,7 @@ static bool await_target(struct line *line, short events)
     struct trip *trip = CONTAINER_OF(line, struct trip, line);
     int64_t since_us = clock_steady_us();
 
-    while (poll(&(struct pollfd){.fd = line->fd, .events = events}, 1, 1) <= 0) {
+    while (poll(&(struct pollfd){.fd = line->transport.fd, .events = events}, 1, 1) <= 0) {
         if ((clock_steady_us() - since_us) / 1000 >= trip->timeout_ms) return false;
         call_let_pass(trip->call, brings_other_key);
     }
@@ -143,14 +144,20 @@ static bool prepare_target(struct trip *trip, const char *command, const struct 
     return send_request(trip) && read_reply(trip);
 }
 
+static bool connect_to_target(struct trip *trip)
+{
+    if (!trip->target.host[0] || !line_connect(&trip->line, trip->target.host, trip->target.port)) return false;
+    return !trip->call->settings->tls_cluster || line_use_tls(&trip->line, certificates_open_session(TLS_DIALS));
+}
+
 static bool open_line(struct trip *trip, struct cached_socket *socket)
 {
     const struct call *call = trip->call;
 
     if (peer_parse(call->argv[HOST_AT], call->argv[PORT_AT], &trip->target))
         *socket = socket_cache_take(trip->target.host, trip->target.port);
-    trip->line.fd = socket->fd;
-    if (socket->fd < 0 && !(trip->target.host[0] && line_connect(&trip->line, trip->target.host, trip->target.port))) {
+    trip->line.transport = socket->transport;
+    if (socket->transport.fd < 0 && !connect_to_target(trip)) {
         trip->failed_while = "writing";
         return false;
     }
@@ -204,13 +211,13 @@ static void move_keys(struct trip *trip)
 
 static void travel(struct trip *trip)
 {
-    struct cached_socket socket = {.fd = -1};
+    struct cached_socket socket = {.transport.fd = -1};
 
     if (open_line(trip, &socket)) move_keys(trip);
     if (!trip->failed_while && !trip->line.input.size) {
-        socket.fd = trip->line.fd;
+        socket.transport = trip->line.transport;
         socket_cache_keep(trip->target.host, trip->target.port, socket);
-        trip->line.fd = -1;
+        trip->line.transport = (struct transport){.fd = -1};
     }
     line_close(&trip->line);
     buffer_free(&trip->line.problem);
