@@ -33,7 +33,8 @@ struct debug_session {
     unsigned atomic_flag;
 
     /* The client's thread fills this in and posts; the script's thread may read it until it has answered. */
-    struct request command;
+    struct bytes *_Atomic words; /* Atomic because ThreadSanitizer does not see the order that sem_clockwait gives. */
+    int word_count;
     sem_t has_command;
 };
 
@@ -63,8 +64,9 @@ static struct request copy_request(const struct request *request)
 
 void debug_session_command(struct debug_session *session, const struct request *request)
 {
-    mem_free(session->command.argv);
-    session->command = copy_request(request);
+    mem_free(session->words);
+    session->word_count = request->argc;
+    session->words = copy_request(request).argv;
     client_suspend(session->client);
     sem_post(&session->has_command);
 }
@@ -75,7 +77,7 @@ static void free_session(struct debug_session *session)
     client_release(session->client);
     subject_free(&session->subject);
     mem_free(session->request.argv);
-    mem_free(session->command.argv);
+    mem_free(session->words);
     sem_destroy(&session->has_command);
     mem_free(session);
 }
@@ -126,8 +128,8 @@ static int console_receive(struct console *console, struct bytes **argv)
     long ns = until.tv_nsec + (session->scratch ? SCRATCH_WAIT_NS : SYNC_WAIT_NS);
     until = (struct timespec){until.tv_sec + ns / NS_PER_SECOND, ns % NS_PER_SECOND};
     if (sem_clockwait(&session->has_command, CLOCK_MONOTONIC, &until)) return 0;
-    *argv = session->command.argv;
-    return session->command.argc;
+    *argv = session->words;
+    return session->word_count;
 }
 
 static bool console_is_closed(struct console *console) { return session_of(console)->client->is_gone; }
