@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from harness.memory import churn, leave_room
 from harness.replicas import catch_up, is_linked, replica_of
 from harness.resp import PATIENCE_SECONDS, encode, items_of
 from harness.server import wait_until
@@ -145,6 +146,16 @@ def test_a_replica_that_does_not_read_is_dropped_at_the_limit(start, connect):
     wait_until(lambda: "online" in primary.info().get("slave0", ""), "the snapshot")
     wait_until(lambda: client.require("SET", "a", "x" * 500_000) and "slave0" not in primary.info(), "the drop")
     assert "client-output-buffer-limit" in primary.output()
+
+
+def test_changes_that_wait_for_a_slow_replica_evict_nothing(pair, connect):
+    primary, replica = pair
+    connect(primary).require("CONFIG", "SET", "repl-backlog-size", "16kb")
+    leave_room(primary, 2 << 20)
+    with frozen(replica):
+        churn(primary, "busy", megabytes=16)
+        assert primary.info()["evicted_keys"] == "0"
+    catch_up(replica, primary)
 
 
 def test_wait_counts_replicas_that_have_the_write(pair, connect):

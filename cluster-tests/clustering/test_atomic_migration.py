@@ -2,6 +2,7 @@
 import os
 import random
 import time
+from contextlib import ExitStack
 
 import pytest
 import redis
@@ -9,6 +10,7 @@ import redis
 from clustering.tellers import Bank
 from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_primary, frozen, node_id, require, restart,
                              settle)
+from harness.memory import churn, leave_room
 from harness.resp import items_of
 from harness.server import wait_until
 
@@ -124,6 +126,22 @@ def test_imported_keys_neither_expire_nor_are_evicted(start_cluster):
         require(target, "CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", 1)
         wait_until(lambda: ask(target, "DBSIZE") == 0, "eviction")
         assert target.info()["expired_keys"] == target.info()["evicted_keys"] == "1"
+
+
+def test_changes_that_wait_for_a_slow_target_evict_nothing(start_cluster):
+    source, target = start_cluster(2, 0, PATIENT)
+    require(source, "SET", f"{{{TAG}}}:bulky", random.Random(1).randbytes(4 << 20))
+    with ExitStack() as while_target_is_frozen:
+        with frozen(source):
+            start_import(target)
+            wait_until(lambda: status(target)["state"] == "asking", "the request")
+            while_target_is_frozen.enter_context(frozen(target))
+        wait_until(lambda: status(source).get("state") == "sending", "the source to begin")
+        leave_room(source, 5 << 20)
+        churn(source, f"{{{TAG}}}:busy", megabytes=12)
+    assert outcome(target) == "completed" and stored_keys(target) == 2
+    assert source.info()["evicted_keys"] == "0"
+    wait_until(lambda: source.info()["mem_not_counted_for_evict"] == "0", "the buffers to be freed")
 
 
 @pytest.mark.parametrize("has_replicas", [False, True])

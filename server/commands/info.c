@@ -17,10 +17,10 @@
 #include "server/messaging/tracking.h"
 #include "server/migration/socket_cache.h"
 #include "server/node.h"
-#include "server/persist/capture.h"
 #include "server/persist/status.h"
 #include "server/replication/replication.h"
 #include "server/scripts/scripts.h"
+#include "server/shard/eviction.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
@@ -125,7 +125,7 @@ static void report_overhead(struct report *report, int64_t used)
 {
     const struct node *node = report->node;
     struct client_totals clients = total_clients(report);
-    int64_t uncounted = capture_memory() + replication_excess_memory(node->replication);
+    int64_t uncounted = eviction_uncounted_memory(node);
     int64_t overhead = node->startup_memory + clients.normal_memory + clients.replica_memory + uncounted +
                        counter_get(&node->scripts->cache.memory) + scripts_engine_memory(node, ENGINE_FOR_EVAL) +
                        scripts_engine_memory(node, ENGINE_FOR_FUNCTIONS);

@@ -10,6 +10,7 @@
 #include "server/persist/journal.h"
 #include "server/persist/saver.h"
 #include "server/persist/snapshot.h"
+#include "server/shard/spool.h"
 
 /* The bus carries heartbeats too, and they queue behind what is on its way. */
 enum { PART_BYTES = 128 * 1024, WINDOW_BYTES = 4 * PART_BYTES };
@@ -56,7 +57,7 @@ static void take_changes(void *context, struct bytes commands)
         if (limit && mover->fresh_changes.size > limit)
             mover_spoil(mover, "the changes have outgrown a replica's client-output-buffer-limit");
         else
-            buffer_append(&mover->fresh_changes, bytes_slice(commands, 0, frame.size));
+            spool_append(&mover->fresh_changes, bytes_slice(commands, 0, frame.size));
     }
     pthread_mutex_unlock(&mover->lock);
     arena_free(&arena);
@@ -103,7 +104,7 @@ void export_end(struct mover *mover)
     if (!export->extract) return;
     export->extract->is_unwanted = true;
     journal_listen(mover->node->journal, NULL, NULL);
-    buffer_free(&mover->fresh_changes);
+    spool_free(&mover->fresh_changes);
 }
 
 void export_free(struct mover *mover)
@@ -112,7 +113,7 @@ void export_free(struct mover *mover)
 
     if (export->snapshot.data) file_unmap(export->snapshot);
     if (export->extract) release(export->extract);
-    buffer_free(&export->changes);
+    spool_free(&export->changes);
     *export = (struct export){0};
 }
 

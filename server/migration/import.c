@@ -9,6 +9,7 @@
 #include "server/persist/journal.h"
 #include "server/persist/rdb_load.h"
 #include "server/shard/eviction.h"
+#include "server/shard/spool.h"
 
 void import_begin(struct mover *mover) { replay_init(&mover->import.replay, mover->node, 0); }
 
@@ -18,7 +19,7 @@ void import_free(struct mover *mover)
 
     if (import->fd >= 0) close(import->fd);
     import->fd = -1;
-    buffer_free(&import->changes);
+    spool_free(&import->changes);
     buffer_free(&import->replay.problem);
 }
 
@@ -29,7 +30,7 @@ void import_take(struct mover *mover, struct bytes data)
     if (!data.size || mover->fault) return;
     /* No message has parts of both. */
     if (mover->transfer.position > mover->transfer.snapshot_size) {
-        buffer_append(&import->changes, data);
+        spool_append(&import->changes, data);
         return;
     }
     if (import->fd < 0) import->fd = file_create_unnamed();

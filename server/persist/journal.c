@@ -13,8 +13,7 @@
 #include "server/persist/files.h"
 #include "server/persist/log_space.h"
 #include "server/replication/replication.h"
-
-enum { BUFFER_KEPT_MAX = 1 << 20 };
+#include "server/shard/spool.h"
 
 /* Mail that waits for a position to be committed. */
 struct hold {
@@ -38,12 +37,6 @@ struct journal *journal_create(struct node *node)
     return journal;
 }
 
-static void empty(struct buffer *buffer)
-{
-    buffer->size = 0;
-    if (UNLIKELY(buffer->capacity > BUFFER_KEPT_MAX)) buffer_free(buffer);
-}
-
 static void take_commands(struct journal *journal, struct effects *effects)
 {
     struct buffer *pending = &journal->pending.commands, *commands = &effects->commands;
@@ -53,10 +46,10 @@ static void take_commands(struct journal *journal, struct effects *effects)
     if (!pending->size && !unfinished) {
         SWAP(*pending, *commands);
     } else {
-        buffer_append(pending, (struct bytes){commands->data, effects->unit_start});
+        spool_append(pending, (struct bytes){commands->data, effects->unit_start});
         memmove(commands->data, commands->data + effects->unit_start, unfinished);
         commands->size = unfinished;
-        if (!unfinished) empty(commands);
+        if (!unfinished) spool_empty(commands);
     }
     journal->appended += (int64_t)(pending->size - size_before);
     effects->room -= (int64_t)(pending->size - size_before);
@@ -147,7 +140,7 @@ static void finish_round(struct journal *journal, struct journal_round *round)
         mail_list_take(&hold->mail, &round->mail.after_commit);
         chain_append(&journal->holds, &hold->link);
     }
-    empty(&round->commands);
+    spool_empty(&round->commands);
     round->written_size = 0;
 }
 

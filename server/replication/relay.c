@@ -88,6 +88,9 @@ void relay_append(struct replication *replication, struct bytes bytes)
 {
     struct replication_stream *stream = &replication->stream;
 
+    /* Shards judge memory during the copy. Trimming puts the figure right. */
+    int64_t excess_bytes = replication_excess_memory(replication) + (int64_t)bytes.size;
+    atomic_store_explicit(&stream->excess_bytes, excess_bytes, memory_order_relaxed);
     backlog_append(&stream->backlog, bytes);
     stream->offset = stream->backlog.end;
     FOR_EACH_FEED(feed, stream)

@@ -1,15 +1,26 @@
 #include "server/shard/effects.h"
 
 #include "server/node.h"
+#include "server/shard/spool.h"
 #include "server/worker.h"
 
 bool effects_wanted(const struct call *call) { return call->node->records_effects && !(call->flags & CALL_UNRECORDED); }
 
+static inline void append_header(struct buffer *commands, size_t argc)
+{
+    resp_append_header(spool_reserve(commands, RESP_HEADER_MAX), RESP_ARRAY, (int64_t)argc);
+}
+
+static inline void append_word(struct buffer *commands, struct bytes word)
+{
+    resp_append_bulk(spool_reserve(commands, RESP_HEADER_MAX + word.size + 2), word);
+}
+
 void effects_select(struct buffer *commands, int database_index)
 {
-    resp_append_header(commands, RESP_ARRAY, 2);
-    resp_append_bulk(commands, BYTES("SELECT"));
-    resp_append_bulk(commands, I64_BYTES(database_index));
+    append_header(commands, 2);
+    append_word(commands, BYTES("SELECT"));
+    append_word(commands, I64_BYTES(database_index));
 }
 
 void effect_begin(struct call *call, size_t argc)
@@ -24,19 +35,19 @@ void effect_begin(struct call *call, size_t argc)
         effects_select(&effects->commands, call->database_index);
     effects->database = call->database_index;
     effects->unit_length++;
-    resp_append_header(&effects->commands, RESP_ARRAY, (int64_t)argc);
+    append_header(&effects->commands, argc);
 }
 
 void effect_word(struct call *call, struct bytes word)
 {
-    if (effects_wanted(call)) resp_append_bulk(&call->worker->effects.commands, word);
+    if (effects_wanted(call)) append_word(&call->worker->effects.commands, word);
 }
 
 void effect_state(struct call *call, const struct bytes *argv, size_t argc)
 {
     effect_begin(call, argc);
     if (!effects_wanted(call)) return;
-    for (size_t i = 0; i < argc; i++) resp_append_bulk(&call->worker->effects.commands, argv[i]);
+    for (size_t i = 0; i < argc; i++) append_word(&call->worker->effects.commands, argv[i]);
 }
 
 static void enclose_unit(struct effects *effects)
@@ -44,12 +55,12 @@ static void enclose_unit(struct effects *effects)
     struct bytes opening = BYTES("*1\r\n$5\r\nMULTI\r\n");
     struct buffer *commands = &effects->commands;
 
-    buffer_reserve(commands, opening.size);
+    spool_reserve(commands, opening.size);
     char *unit = commands->data + effects->unit_start;
     memmove(unit + opening.size, unit, commands->size - effects->unit_start);
     bytes_copy(unit, opening);
     commands->size += opening.size;
-    buffer_append(commands, BYTES("*1\r\n$4\r\nEXEC\r\n"));
+    spool_append(commands, BYTES("*1\r\n$4\r\nEXEC\r\n"));
 }
 
 void effects_end_unit(struct effects *effects)

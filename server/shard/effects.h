@@ -11,7 +11,7 @@
 
 /* What a worker's calls have changed since it last published. */
 struct effects {
-    struct buffer commands;
+    struct buffer commands;                      /* A spool. */
     size_t unit_start, unit_length;              /* The unit under way: its offset, and its number of effects. */
     int first_database, unit_database, database; /* Selected at the start, at unit_start, and at the end. */
     bool has_news;                               /* A unit of the batch under way has had effects. */

@@ -12,6 +12,7 @@
 #include "server/shard/expiry.h"
 #include "server/shard/janitor.h"
 #include "server/shard/shard.h"
+#include "server/shard/spool.h"
 #include "server/worker.h"
 
 enum {
@@ -26,11 +27,17 @@ enum {
 /* Bids this close count as equal, so that evenly loaded shards evict for themselves and wake nobody. */
 static const double BID_TOLERANCE = 0.33;
 
-/* Bytes over the limit, not counting those that are about to be freed or written to a snapshot. */
+static int64_t changes_under_way(const struct node *node)
+{
+    return spool_memory() + replication_excess_memory(node->replication);
+}
+
+int64_t eviction_uncounted_memory(const struct node *node) { return capture_memory() + changes_under_way(node); }
+
+/* Bytes over the limit, not counting those that are about to be freed or sent. */
 static int64_t excess_of(const struct node *node)
 {
-    int64_t limit = node->settings->maxmemory,
-            exempt = janitor_pending_bytes() + capture_memory() + replication_excess_memory(node->replication);
+    int64_t limit = node->settings->maxmemory, exempt = janitor_pending_bytes() + eviction_uncounted_memory(node);
     return limit ? MAX((int64_t)mem_used() - exempt, 0) - limit : 0;
 }
 
@@ -138,7 +145,7 @@ void eviction_run_slice(const struct call *base)
     worker_finish_batch(call.worker);
 
     /* The shard that was asked may miss it, and the janitor may free less than was expected. */
-    if (mem_used() > (size_t)node->settings->maxmemory)
+    if ((int64_t)mem_used() - changes_under_way(node) > node->settings->maxmemory)
         eviction->due_unix_ms = call.now_unix_ms + (has_more ? 0 : RECHECK_MS);
 }
 

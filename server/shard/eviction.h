@@ -26,6 +26,9 @@ static inline bool eviction_has_paused(const struct eviction *eviction)
     return eviction->paused_since_us && eviction->due_unix_ms != NO_DEADLINE;
 }
 
+/* The buffers that maxmemory leaves out: a snapshot's, and changes on their way elsewhere. Any thread may ask. */
+int64_t eviction_uncounted_memory(const struct node *node);
+
 /* Whether the node is over its limit with nothing left to evict. Any thread may ask. */
 bool eviction_has_failed(const struct node *node);
 /* The same, or it is over by a tenth. For work that eviction does not hold back. */
