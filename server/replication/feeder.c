@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "net/clock.h"
@@ -91,7 +90,7 @@ static int64_t do_chores(struct feeder *feeder)
             chain_remove(&stream->feeds, &feed->link);
             feed_free(feed);
         } else if (feed->stage == FEED_SENDS_FILE || (feed->is_stuck && feed->stage != FEED_DROPPED)) {
-            watch(feeder, (struct pollfd){.fd = feed->fd, .events = POLLOUT}, feed);
+            watch(feeder, (struct pollfd){.fd = feed->transport.fd, .events = POLLOUT}, feed);
         }
     }
     if (!stream->feeds.first)
@@ -113,7 +112,8 @@ static int64_t do_chores(struct feeder *feeder)
 static int send_file(struct replica_feed *feed)
 {
     if (feed->file_sent == feed->file_size) return 0;
-    if (sendfile(feed->fd, feed->file_fd, &feed->file_sent, FILE_STEP_BYTES) < 0) return errno == EAGAIN ? 0 : errno;
+    if (transport_send_file(feed->transport, feed->file_fd, &feed->file_sent, FILE_STEP_BYTES) < 0)
+        return errno == EAGAIN ? 0 : errno;
     feed->progress_unix_ms = clock_unix_ms();
     return 0;
 }

@@ -16,15 +16,18 @@ struct replica_feed *feed_of(struct client *client)
     if (client->feed) return client->feed;
 
     struct replica_feed *feed = client->feed = mem_alloc(sizeof *feed);
-    *feed = (struct replica_feed){
-        .client = client_retain(client), .fd = -1, .file_fd = -1, .acknowledged = NO_OFFSET, .synced = NO_OFFSET};
+    *feed = (struct replica_feed){.client = client_retain(client),
+                                  .transport = {-1, client->tls},
+                                  .file_fd = -1,
+                                  .acknowledged = NO_OFFSET,
+                                  .synced = NO_OFFSET};
     snprintf(feed->peer.host, sizeof feed->peer.host, "%s", client->peer.host);
     return feed;
 }
 
 void feed_free(struct replica_feed *feed)
 {
-    if (feed->fd >= 0) close(feed->fd);
+    if (feed->transport.fd >= 0) close(feed->transport.fd);
     if (feed->file_fd >= 0) close(feed->file_fd);
     buffer_free(&feed->preamble);
     client_release(feed->client);
@@ -87,14 +90,13 @@ static void enlist(struct replication *replication, struct replica_feed *feed, s
 
 const char *feed_admit(struct replication *replication, struct replica_feed *feed, struct bytes id, int64_t offset)
 {
-    if (feed->client->tls) return "ERR A replica cannot use TLS yet";
     if (feed->wants_functions_only && (id.data || !feed->wants_file_only))
         return "ERR Filtered replica requires REPLCONF rdb-only 1 and SYNC";
     if (replication->failover.stage != FAILOVER_NONE) return "NOMASTERLINK Can't SYNC while failing over";
     if (replication->is_replica ? replication->link_stage != LINK_UP : !replication->is_leading)
         return "NOMASTERLINK Can't SYNC while not connected with my master";
     if (!replication->may_feed) return "NOMASTERLINK Can't SYNC before the cluster has confirmed this node's data";
-    if ((feed->fd = fcntl(feed->client->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+    if ((feed->transport.fd = fcntl(feed->client->fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return "ERR The server has no file descriptor left for a replica";
     if (feed->wants_functions_only) full_sync_write_functions(replication->node, &feed->preamble);
     enlist(replication, feed, id, offset);

@@ -1,6 +1,5 @@
 /* The node's one stream, and its way into the replicas' sockets. */
 #include <errno.h>
-#include <sys/socket.h>
 
 #include "net/clock.h"
 #include "net/log.h"
@@ -31,9 +30,9 @@ void feed_drop(struct replica_feed *feed, const char *reason)
 /* Returns how much the socket took. */
 static size_t send_vectors(struct replica_feed *feed, struct iovec *vectors, size_t count)
 {
-    ssize_t size = sendmsg(feed->fd, &(struct msghdr){.msg_iov = vectors, .msg_iovlen = count}, MSG_NOSIGNAL);
+    ssize_t size = transport_send_vectors(feed->transport, vectors, count);
 
-    if (size < 0 && errno != EAGAIN && errno != EINTR) feed_drop(feed, strerror(errno));
+    if (size < 0 && errno != EAGAIN && errno != EINTR) feed_drop(feed, transport_problem(feed->transport, errno));
     return (size_t)MAX(size, 0);
 }
 

@@ -13,6 +13,7 @@
 
 #include "net/buffer.h"
 #include "net/chain.h"
+#include "net/transport.h"
 #include "server/replication/backlog.h"
 #include "server/replication/replication.h"
 
@@ -41,7 +42,8 @@ struct replica_feed {
     /* The client's thread sets these while the feed is only introduced. */
     struct client *client;
     struct peer peer;
-    int fd; /* The client's socket, duplicated so that the feeder need not fear its closing. */
+    struct transport
+        transport; /* The client's, with the socket duplicated so that the feeder need not fear its closing. */
     bool knows_psync, knows_new_ids, acknowledges_promptly, is_valkey, wants_file_only, wants_functions_only;
 
     struct bookmark takeover; /* What its PSYNC FAILOVER asked for, to be answered once this node is a primary. */
