@@ -102,7 +102,7 @@ class Trial:
         self.families = load_families([]) | {"extras": extras}
         self.settings = {name: value for family in self.families.values() for name, value in family.settings.items()}
         self.settings["cluster-enabled"] = mode
-        self.server = data.start(self.settings)
+        self.server = data.start(self.settings, with_faults=True)
         self.connection = data.connect(self.server)
         self.maker = StepMaker(self.families, f"{seed} {mode}", clustered=mode == "auto")
         self.draw, self.family = self.maker.draw, None
@@ -175,13 +175,16 @@ def test_random_commands_that_are_rolled_back_leave_no_trace(data, mode, pytestc
     trial = Trial(data, mode, pytestconfig.getoption("seed"))
 
     for _ in range(max(1, pytestconfig.getoption("commands") // 60_000)):
-        for number, family in enumerate([*FOCUSES, None]):
+        for family in *FOCUSES, None:
             trial.focus_on(family)
             trial.advance()
             readings = trial.readings()
             questions = [reading.words for reading in readings]
             before = trial.run(questions)
-            commands = trial.fail(first=[["BGREWRITEAOF"]] * (number == 8))
+            # The last rollbacks meet a snapshot that is held up, and which the restart then reads.
+            with data.failing("pace-snapshot"):
+                commands = trial.fail(first=[] if family else [["BGREWRITEAOF"]])
+                assert family or trial.server.info("persistence")["aof_rewrite_in_progress"] == "1"
             trial.assert_same(readings, before, trial.run(questions), commands)
 
         data.await_status(trial.server, aof_rewrite_in_progress="0")
