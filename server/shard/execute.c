@@ -97,7 +97,11 @@ __attribute__((always_inline)) static inline void run_call(struct call *call)
     } else {
         run_timed(call);
     }
-    if (!call->blocked) count_call(call);
+    if (call->blocked) return;
+    count_call(call);
+    /* A write that changes nothing may be the retry of one that is not committed yet, so its reply waits as well. */
+    if (call->command->flags & CMD_WRITE && call->shard && !(call->flags & CALL_REPLAYED))
+        call->worker->effects.has_news = true;
 }
 
 void call_run(struct call *call) { run_call(call); }
