@@ -89,6 +89,16 @@ static bool take_node_id(struct call *call, struct replica_feed *feed, struct by
     return true;
 }
 
+static bool check_own_id(struct call *call, struct bytes id)
+{
+    struct replication *replication = call->node->replication;
+
+    pthread_mutex_lock(&replication->lock);
+    bool is_own = bytes_equal(id, bytes_of(replication->node_id));
+    pthread_mutex_unlock(&replication->lock);
+    return is_own || reply_error(call, ERR_OTHER_NODE);
+}
+
 static bool take_option(struct call *call, struct replica_feed *feed, int index)
 {
     struct bytes value = call->argv[index + 1];
@@ -96,6 +106,7 @@ static bool take_option(struct call *call, struct replica_feed *feed, int index)
 
     if (arg_is(call, index, "version")) return take_version(call, feed, value);
     if (arg_is(call, index, "set-cluster-node-id")) return take_node_id(call, feed, value);
+    if (arg_is(call, index, OPTION_PRIMARY_ID)) return check_own_id(call, value);
     if (arg_is(call, index, "ip-address"))
         return peer_parse(value, I64_BYTES(feed->peer.port), &feed->peer) ||
                reply_error(call, "ERR REPLCONF ip-address provided by replica instance is not an address or a name");

@@ -56,6 +56,19 @@ static bool introduce(struct uplink *uplink)
            (!node_id[0] || offer(uplink, BYTES("set-cluster-node-id"), bytes_of(node_id)));
 }
 
+/* Another server may have taken a failed primary's address, and its snapshot would replace the only copy. */
+static bool check_identity(struct uplink *uplink)
+{
+    const char *id = uplink->primary.node_id;
+    char line[LINE_SIZE];
+
+    if (!id[0]) return true;
+    if (!UPLINK_SEND(uplink, BYTES("REPLCONF"), BYTES(OPTION_PRIMARY_ID), bytes_of(id)) ||
+        !line_read(&uplink->line, line))
+        return false;
+    return !starts_with(line, "-" ERR_OTHER_NODE) || line_fail(&uplink->line, "the server there is not node %s", id);
+}
+
 static bool is_id(const char *text) { return strspn(text, "0123456789abcdef") == REPLICATION_ID_SIZE; }
 
 static bool go_on(struct uplink *uplink, const struct bookmark *place, const char *id)
@@ -117,7 +130,8 @@ bool uplink_synchronize(struct uplink *uplink)
     bool has_place = place.offset != NO_OFFSET;
     char line[LINE_SIZE];
 
-    if (!log_in(uplink) || !introduce(uplink) || !ask_for_stream(uplink, &place, line)) return false;
+    if (!log_in(uplink) || !check_identity(uplink) || !introduce(uplink) || !ask_for_stream(uplink, &place, line))
+        return false;
 
     const char *space = strchr(line, ' '), *id = space ? space + 1 : "";
     if (starts_with(line, "+CONTINUE") && has_place) return go_on(uplink, &place, id);

@@ -10,6 +10,10 @@
 
 enum { REPLICATION_ID_SIZE = 40, HOST_SIZE = 256 };
 
+/* With this option of REPLCONF, a cluster's replica names the node that it means to follow. */
+#define OPTION_PRIMARY_ID "slotd-primary-id"
+#define ERR_OTHER_NODE "ERR This is not that node"
+
 struct call;
 struct client;
 struct node;
