@@ -30,6 +30,9 @@ void roles_read(struct control *control);
 void roles_apply(struct control *control);
 void roles_apply_with_routes(struct control *control);
 
+/* Has the primary named to replication again with the next routes, which revives a link that has stopped on a fault. */
+static inline void roles_follow_anew(struct roles *roles) { roles->primary = (struct peer){0}; }
+
 /* Whether the node follows a primary by REPLICAOF, and so cannot be in a cluster of several. */
 #define PLAIN_REPLICA_REMEDY "this node is a replica by REPLICAOF. Send it REPLICAOF NO ONE first"
 bool roles_is_plain_replica(const struct control *control);

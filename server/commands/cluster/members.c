@@ -74,6 +74,7 @@ ORDER(replicate)
     if (!member_is_replica(me) && (me->slot_count || node_key_count(call)))
         return reply_error(call, "ERR To set a master the node must be empty and without assigned slots.");
     agent_replicate(agent, primary);
+    roles_follow_anew(&call->node->cluster.control->roles);
     return true;
 }
 
