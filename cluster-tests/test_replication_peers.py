@@ -56,3 +56,12 @@ def test_a_replica_logs_in(scenario):
         replica = scenario.start("slotd", {**replica_of(primary), "masteruser": "copier", "masterauth": "secret"})
         catch_up(replica, primary)
         assert b"user=copier" in connection.ask("CLIENT", "LIST", "TYPE", "replica")
+
+
+@pytest.mark.parametrize("kind", ["slotd", "redis"])
+def test_a_primary_lists_a_replica_under_the_address_that_it_announces(scenario, kind):
+    primary = scenario.start(kind)
+    replica = scenario.start("slotd", {**replica_of(primary), "replica-announce-ip": "replica.example",
+                                       "replica-announce-port": 1234})
+    catch_up(replica, primary)
+    assert primary.info("replication")["slave0"].startswith("ip=replica.example,port=1234,")

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from harness.cluster import cluster_info, redis_cli
+from harness.resp import PATIENCE_SECONDS
 from harness.server import ROOT, free_ports, running, slotd_binary
 
 
@@ -22,6 +23,9 @@ def test_the_script_starts_grows_stops_and_cleans_a_cluster(tmp_path, cleanup):
     assert f"redis-cli -c -p {port}" in started
     assert redis_cli("-c", "-p", port, "SET", "a", "kept") == "OK\n"
     assert script("add", "--replica-of", port).count(f"replica of {port}") == 2
+    benchmark = subprocess.check_output(["redis-benchmark", "--cluster", "-p", str(port), "-t", "sadd", "-n", "300",
+                                         "-c", "6", "--csv"], text=True, timeout=PATIENCE_SECONDS)
+    assert "Cluster has 3 master nodes" in benchmark and '"SADD"' in benchmark
 
     script("stop")
     assert script("status").count("stopped") == 7
