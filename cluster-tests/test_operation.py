@@ -1,4 +1,4 @@
-"""An operator's tools and files: redis-cli's modes, the Prometheus exporter, CONFIG REWRITE, the log and the pidfile."""
+"""An operator's tools and files: redis-cli, the Prometheus exporter, CONFIG REWRITE, the log and the pidfile."""
 import http.client
 import stat
 import subprocess
@@ -83,7 +83,8 @@ def setting(connection, name):
 def test_config_rewrite_changes_only_what_differs(start_from, tmp_path):
     included, path, link = tmp_path / "included.conf", tmp_path / "slotd.conf", tmp_path / "link.conf"
     included.write_text("timeout 500\nsave 10 10\n")
-    path.write_text(f"# Mine.\ntimeout 400\ninclude {included}\n\nMAXMEMORY 1gb\nmaxclients 50\n# Twice:\nmaxclients 60")
+    path.write_text(f"# Mine.\ntimeout 400\ninclude {included}\n\nMAXMEMORY 1gb\n"
+                    "maxclients 50\n# Twice:\nmaxclients 60")
     path.chmod(0o640)
     link.symlink_to(path)
     changes = {"timeout": "0", "maxclients": "70", "save": "20 20", "masterauth": 'a "b"\nport 1\\'}
