@@ -14,8 +14,8 @@
 #include "server/shard/prefetch.h"
 #include "server/worker.h"
 
-/* Up to this many operations take less time than handing them to a thread that is awake, or that is asleep. */
-enum { BORROW_OPS = 32, BORROW_OPS_FROM_SLEEPER = 512 };
+/* Up to this many operations cost less to run than to hand over, with their requests and replies, to another core. */
+enum { BORROW_OPS = 512 };
 
 enum { USUAL_REPLY_BYTES = 48 };
 
@@ -56,8 +56,6 @@ bool shard_suits(struct shard *shard, const struct worker *worker, size_t op_cou
     struct worker *home = shard->node->workers[shard->index];
 
     if (home == worker || op_count <= BORROW_OPS) return true;
-    if (op_count <= BORROW_OPS_FROM_SLEEPER && atomic_load_explicit(&home->is_asleep, memory_order_relaxed))
-        return true;
     worker_ask_visits(home, 1ULL << shard->index);
     return false;
 }
@@ -92,6 +90,13 @@ static int64_t chores_due_unix_ms(const struct shard *shard)
     return MIN(for_keys_unix_ms, for_clients_unix_ms);
 }
 
+/* A home worker that is awake comes by soon, and takes the work off one that only borrowed the shard. */
+static struct worker *next_holder(const struct shard *shard, struct worker *worker)
+{
+    struct worker *home = shard->node->workers[shard->index];
+    return atomic_load_explicit(&home->is_asleep, memory_order_relaxed) ? worker : home;
+}
+
 void shard_release(struct shard *shard, struct worker *worker)
 {
     int64_t due_unix_ms = chores_due_unix_ms(shard), held_us = clock_steady_us() - shard->held_since_us;
@@ -106,8 +111,7 @@ void shard_release(struct shard *shard, struct worker *worker)
     pthread_mutex_unlock(&shard->lock);
 
     if (is_due_sooner) worker_wake(shard->node->workers[shard->index]);
-    if (has_more && shard_suits(shard, worker, BORROW_OPS_FROM_SLEEPER))
-        worker_ask_visits(worker, 1ULL << shard->index);
+    if (has_more) worker_ask_visits(next_holder(shard, worker), 1ULL << shard->index);
 }
 
 static void end_chore(const struct call *call, enum spike_kind kind)
