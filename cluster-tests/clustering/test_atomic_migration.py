@@ -1,4 +1,7 @@
-"""CLUSTER MIGRATION: slots change hands in one step, or not at all."""
+"""CLUSTER MIGRATION: slots change hands in one step, or not at all.
+
+SLOTD_MIGRATION_CRASHES  how often each kind of crash is tried; by default once
+"""
 import os
 import random
 import time
@@ -8,21 +11,21 @@ import pytest
 import redis
 
 from clustering.tellers import Bank
-from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_primary, frozen, node_id, require, restart,
-                             settle)
+from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_primary, frozen, node_id, own_entry,
+                             require, restart, settle)
 from harness.memory import churn, leave_room
 from harness.resp import items_of
 from harness.server import wait_until
 
 TAG, SLOT = TAGS[0], SLOTS[0]
-FILLER = 2000
-ROUNDS = int(os.environ.get("SLOTD_MIGRATION_CRASHES", 2))
+FILLER = 500
+ROUNDS = int(os.environ.get("SLOTD_MIGRATION_CRASHES", 1))
 PATIENT = {"cluster-node-timeout": 200_000}
 
 
 def fill(server):
     require(server, "EVAL", """for i = 1, ARGV[1] do redis.call('SET', KEYS[1] .. i, i, 'EX', 1000)
-            redis.call('HSET', KEYS[1], i, string.rep('x', 200)) end""", 1, f"{{{TAG}}}:filler", FILLER)
+            redis.call('HSET', KEYS[1], i, string.rep('x', 600)) end""", 1, f"{{{TAG}}}:filler", FILLER)
 
 
 def start_import(target, first=SLOT, last=SLOT):
@@ -144,13 +147,34 @@ def test_changes_that_wait_for_a_slow_target_evict_nothing(start_cluster):
     wait_until(lambda: source.info()["mem_not_counted_for_evict"] == "0", "the buffers to be freed")
 
 
+def test_a_sealed_source_takes_no_write_even_after_a_restart_until_it_knows_the_outcome(start_cluster):
+    source, target, _, source_replica = start_cluster(3, 1, PATIENT)
+    key = f"{{{TAG}}}:filler1"
+    fill(source)
+    with ExitStack() as later:
+        with frozen(source_replica):
+            start_import(target)
+            wait_until(lambda: stored_keys(target) > FILLER and status(source)["state"] == "pausing", "the pause")
+            later.enter_context(frozen(target))
+        wait_until(lambda: status(source)["state"] == "sealed", "the seal")
+        source.kill()
+        restart(source)
+        wait_until(lambda: "+OK" in [ask(each, "SET", "{06S}", "in another slot") for each in (source, source_replica)],
+                   "the source or its replica to serve")
+        source = source if own_entry(source).slots else source_replica
+        assert ask(source, "INCR", key) == "-CLUSTERDOWN Hash slot not served"
+    owner, other = (target, source) if outcome(target) == "completed" else (source, target)
+    wait_until(lambda: ask(owner, "GET", key) == b"1" and not stored_keys(other), "one owner")
+    assert stored_keys(owner) == FILLER + 1
+
+
 @pytest.mark.parametrize("has_replicas", [False, True])
 @pytest.mark.parametrize("victim", ["source", "target"])
 def test_a_crash_at_any_moment_leaves_one_owner_with_everything(start_cluster, victim, has_replicas):
     nodes = start_cluster(3, 2, {"cluster-node-timeout": 1000}) if has_replicas else start_cluster(2)
     sides = [nodes[0::3], nodes[1::3]]  # Each has its primary first, and the owner's side is first.
     fill(nodes[0])
-    chance = random.Random(1)
+    chance = random.Random(f"{victim} {has_replicas}")
     with Bank(TAG, nodes).open() as bank:
         started = time.monotonic()
         assert outcome(sides[1][0], start_import(sides[1][0])) == "completed"

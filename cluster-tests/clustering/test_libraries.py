@@ -45,7 +45,7 @@ def test_a_node_that_was_down_catches_up_and_brings_nothing_back(start_cluster):
 
     # One node has the versions from its log, one from a snapshot, and one from its primary.
     require(second, "BGREWRITEAOF")
-    wait_until(lambda: second.info()["aof_rewrites"] == "1" and second.info()["aof_rewrite_in_progress"] == "0", "a base")
+    wait_until(lambda: second.info().items() >= {("aof_rewrites", "1"), ("aof_rewrite_in_progress", "0")}, "a base")
     second.kill()
     first.kill()
     restart(absent)

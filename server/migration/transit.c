@@ -16,7 +16,7 @@ void transit_store(struct call *call, const struct transit *transit)
         buffer_append(&value, node_id_bytes(&transit->peer));
         buffer_append(&value, slot_set_bytes(&transit->slots));
     }
-    note_write(call, (struct note){BYTES(TRANSIT_NOTE), buffer_bytes(&value)});
+    note_write(call, BYTES(TRANSIT_NOTE), buffer_bytes(&value));
     buffer_free(&value);
 }
 

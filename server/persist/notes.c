@@ -23,61 +23,64 @@ struct bytes notes_find(const struct notes *notes, struct bytes name)
     return note ? note->value : BYTES("");
 }
 
-static void append_text(struct buffer *text, const struct note *note)
+static void set_text(struct buffer *text, struct bytes name, struct bytes value)
 {
+    text->size = 0;
     buffer_append(text, BYTES(NOTE_TAG " "));
-    buffer_append(text, note->name);
+    buffer_append(text, name);
     buffer_append_char(text, ' ');
-    buffer_append(text, note->value);
+    buffer_append(text, value);
 }
 
 void notes_dump(const struct notes *notes, struct buffer *fields)
 {
-    struct table_iterator iterator = {0};
     struct buffer text = {0};
 
-    for (const struct note *note; (note = table_next(&notes->table, &iterator)); text.size = 0) {
-        append_text(&text, note);
+    CHAIN_FOR_EACH(link, &notes->in_order) {
+        set_text(&text, note_at(link)->name, note_at(link)->value);
         rdb_write_aux(fields, NOTE_TAG, buffer_bytes(&text));
     }
     buffer_free(&text);
 }
 
-static struct note *copy_of(struct note note)
+static void add(struct notes *notes, struct bytes name, struct bytes value)
 {
-    struct note *copy = mem_alloc(sizeof *copy + note.name.size + note.value.size);
-    char *name = (char *)(copy + 1), *value = bytes_copy(name, note.name);
+    struct note *note = mem_alloc(sizeof *note + name.size + value.size);
+    char *name_copy = (char *)(note + 1), *value_copy = bytes_copy(name_copy, name);
 
-    bytes_copy(value, note.value);
-    *copy = (struct note){{name, note.name.size}, {value, note.value.size}};
-    return copy;
+    bytes_copy(value_copy, value);
+    *note = (struct note){.name = {name_copy, name.size}, .value = {value_copy, value.size}};
+    table_insert(&notes->table, table_hash(name), note, name_of);
+    chain_append(&notes->in_order, &note->link);
 }
 
-static void put(const struct call *call, struct note note)
+static void put(const struct call *call, struct bytes name, struct bytes value)
 {
     struct notes *notes = call->node->cluster.notes;
-    uint64_t hash = table_hash(note.name);
-    struct note *old = table_find(&notes->table, hash, note.name, name_of);
+    struct note *old = table_find(&notes->table, table_hash(name), name, name_of);
 
     pthread_mutex_lock(&notes->lock);
-    if (old) table_remove(&notes->table, hash, old);
-    if (note.value.size) table_insert(&notes->table, hash, copy_of(note), name_of);
+    if (old) {
+        table_remove(&notes->table, table_hash(name), old);
+        chain_remove(&notes->in_order, &old->link);
+    }
+    if (value.size) add(notes, name, value);
     pthread_mutex_unlock(&notes->lock);
-    if (bytes_equal(note.name, BYTES(TRANSIT_NOTE)))
+    if (bytes_equal(name, BYTES(TRANSIT_NOTE)))
         transit_follow_note(call);
     else
         call->node->scripts->functions.serial++;
     mem_free(old);
 }
 
-void note_write(struct call *call, struct note note)
+void note_write(struct call *call, struct bytes name, struct bytes value)
 {
     struct buffer text = {0};
 
-    append_text(&text, &note);
+    set_text(&text, name, value);
     EFFECT(call, BYTES("PING"), buffer_bytes(&text));
     buffer_free(&text);
-    put(call, note);
+    put(call, name, value);
 }
 
 void note_load(const struct call *call, struct bytes text)
@@ -87,7 +90,7 @@ void note_load(const struct call *call, struct bytes text)
     size_t name_size = space ? (size_t)(space - rest.data) : 0;
 
     if (space && call->node->cluster.notes)
-        put(call, (struct note){bytes_slice(rest, 0, name_size), bytes_slice(rest, name_size + 1, rest.size)});
+        put(call, bytes_slice(rest, 0, name_size), bytes_slice(rest, name_size + 1, rest.size));
 }
 
 void notes_clear(const struct call *call)
@@ -97,6 +100,7 @@ void notes_clear(const struct call *call)
     if (!notes) return;
     pthread_mutex_lock(&notes->lock);
     table_clear(&notes->table, mem_free);
+    notes->in_order = (struct chain){0};
     pthread_mutex_unlock(&notes->lock);
     transit_follow_note(call);
 }

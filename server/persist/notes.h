@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "net/chain.h"
 #include "server/commands/call.h"
 #include "server/types/table.h"
 
@@ -16,12 +17,16 @@
 /* The name has no space. */
 struct note {
     struct bytes name, value;
+    struct link link;
 };
 
 struct notes {
     pthread_mutex_t lock;
     struct table table;
+    struct chain in_order;
 };
+
+static inline struct note *note_at(struct link *link) { return CONTAINER_OF(link, struct note, link); }
 
 struct notes *notes_create(void);
 
@@ -39,7 +44,7 @@ const struct command *note_command(void);
 /* The rest needs every shard. */
 
 /* States the effect too. An empty value erases the note. */
-void note_write(struct call *call, struct note note);
+void note_write(struct call *call, struct bytes name, struct bytes value);
 
 /* These two are for data that is being loaded, and have no effects. A standalone server keeps no notes. */
 void note_load(const struct call *call, struct bytes text);

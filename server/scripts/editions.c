@@ -63,14 +63,13 @@ static bool names_library(const struct note *note, struct bytes *name)
 struct buffer editions_list(const struct node *node, bool owns_slots)
 {
     const struct functions *functions = &node->scripts->functions;
-    struct table_iterator iterator = {0};
     struct buffer list = {0};
     struct bytes name;
 
     CHAIN_FOR_EACH(link, &functions->catalog.in_order)
         add(&list, editions_find(node, CONTAINER_OF(link, struct library, link)->name, owns_slots));
-    for (const struct note *note; (note = table_next(&node->cluster.notes->table, &iterator));)
-        if (names_library(note, &name) && !functions_find_library(functions, name))
+    CHAIN_FOR_EACH(link, &node->cluster.notes->in_order)
+        if (names_library(note_at(link), &name) && !functions_find_library(functions, name))
             add(&list, editions_find(node, name, owns_slots));
     return list;
 }
@@ -85,7 +84,7 @@ void editions_write(struct call *call, struct bytes name, struct edition edition
         field_put(&value, edition.version, 8);
         field_put(&value, edition.fingerprint, 8);
     }
-    note_write(call, (struct note){buffer_bytes(&text), buffer_bytes(&value)});
+    note_write(call, buffer_bytes(&text), buffer_bytes(&value));
     buffer_free(&text);
     buffer_free(&value);
 }
@@ -124,13 +123,8 @@ bool editions_delete_again(struct call *call, struct bytes name)
 
 void editions_forget(struct call *call)
 {
-    struct table_iterator iterator = {0};
-    struct buffer all = {0};
     struct bytes name;
 
-    for (const struct note *note; (note = table_next(&call->node->cluster.notes->table, &iterator));)
-        if (names_library(note, &name)) buffer_printf(&all, "%.*s ", (int)name.size, name.data);
-    for (struct bytes names = buffer_bytes(&all); take_name(&names, &name);)
-        editions_write(call, name, (struct edition){0});
-    buffer_free(&all);
+    CHAIN_FOR_EACH(link, &call->node->cluster.notes->in_order)
+        if (names_library(note_at(link), &name)) editions_write(call, name, (struct edition){0});
 }
