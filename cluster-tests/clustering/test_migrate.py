@@ -6,7 +6,7 @@ import pytest
 from clustering.tellers import Bank
 from harness.cluster import (SLOTS, TAGS, address, ask, form, frozen, meet, node_id, own_entry, redis_cli, require,
                              restart, settle)
-from harness.peers import PEERS, peer_command
+from harness.peers import REDIS_8, VALKEY, peer_command
 from harness.resp import items_of
 from harness.server import running_peer, wait_until
 
@@ -108,7 +108,7 @@ def test_redis_cli_fixes_a_move_that_a_crash_has_cut_short(start_cluster, victim
     bank.audit(source)
 
 
-@pytest.mark.parametrize("peer", PEERS)
+@pytest.mark.parametrize("peer", [REDIS_8, VALKEY])
 def test_slots_move_to_a_peer_and_back(start_nodes, cleanup, peer):
     if not (command := peer_command(peer)):
         pytest.skip(f"needs {peer}")

@@ -447,5 +447,7 @@ bool rdb_load(struct node *node, struct bytes file, _Atomic int64_t *bytes_loade
 
 bool rdb_import(struct node *node, struct bytes file, const _Atomic bool *is_called_off, struct buffer *problem)
 {
-    return load_file(node, file, is_called_off, &(_Atomic int64_t){0}, &(struct rdb_summary){0}, problem);
+    _Atomic int64_t bytes_loaded;
+
+    return load_file(node, file, is_called_off, &bytes_loaded, &(struct rdb_summary){0}, problem);
 }

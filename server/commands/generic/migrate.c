@@ -11,7 +11,6 @@
 #include "server/persist/rdb_write.h"
 #include "server/replication/replication.h"
 #include "server/shard/gate.h"
-#include "server/shard/savepoint.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
 
@@ -82,8 +81,7 @@ static bool parse(struct call *call, struct trip *trip)
     if (!arg_i64(call, TIMEOUT_AT, &trip->timeout_ms) || !arg_i64(call, DATABASE_AT, &trip->database_index))
         return false;
     if (trip->timeout_ms <= 0) trip->timeout_ms = DEFAULT_TIMEOUT_MS;
-    if (!savepoint_is_set() && !call->shard->fetch_missing) return true;
-    return reply_error(call, "ERR MIGRATE cannot be undone, so it runs neither atomically nor in SCRIPT DEBUG YES");
+    return !call->shard->fetch_missing || reply_error(call, "ERR MIGRATE is not undone, and needs SCRIPT DEBUG SYNC");
 }
 
 /* Waiting */
