@@ -81,8 +81,8 @@ def client_of(cleanup, authority):
 @pytest.fixture
 def dial(cleanup, authority):
     """A TLS socket, by default with a good certificate."""
-    def connect(port, context=None, **options):
+    def connect(port, context=None, host="127.0.0.1", **options):
         context = context or authority.context(authority.files("client"))
-        plain = cleanup.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS))
+        plain = cleanup.enter_context(socket.create_connection((host, port), PATIENCE_SECONDS))
         return cleanup.enter_context(context.wrap_socket(plain, server_hostname="127.0.0.1", **options))
     return connect

@@ -118,7 +118,8 @@ static void open_bus(struct control *control)
         do_without(control, "it has no TCP port%s",
                    settings->tls_port ? " for plain text, and tls-cluster is off" : "");
     else if (settings->tls_replication ? !settings->tls_port : !settings->port)
-        do_without(control, "replicas would find no port of the kind that tls-replication has them use");
+        do_without(control, "it has no port for replicas. Set %s",
+                   settings->tls_replication ? "tls-port" : "tls-replication, or port");
     else if (port > UINT16_MAX)
         do_without(control, "its bus port would be %d. Use a port up to 55535, or set cluster-port", port);
     else if (!bus_listen(&control->bus, settings->bind, port))

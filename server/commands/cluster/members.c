@@ -25,8 +25,10 @@ ORDER(meet)
         return reply_errorf(call, "ERR Invalid node address specified: %.*s:%ld", BYTES_PRINTF(call->argv[2]), port);
     if (control->isolation[0]) return reply_errorf(call, "ERR This node cannot meet others: %s", control->isolation);
     if (roles_is_plain_replica(control)) return reply_error(call, "ERR Cannot meet: " PLAIN_REPLICA_REMEDY);
-    if (!networks_allow(buffer_bytes(&control->bus.allowed), address.ip))
-        return reply_errorf(call, "ERR The bus takes no peer at %s. Add its address to cluster-bus-allow", address.ip);
+    if (!control->bus.has_tls && !networks_allow(buffer_bytes(&control->bus.allowed), address.ip))
+        return reply_errorf(
+            call, "ERR The bus takes no peer at %s. Add its address to cluster-bus-allow, or turn tls-cluster on",
+            address.ip);
     address.port = (uint16_t)port;
     address.bus_port = (uint16_t)bus_port;
     agent_meet(agent, &address);
