@@ -14,7 +14,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     # Functions marked inline are the hot ones, and gcc's budget for a whole program runs out before it gets to them.
     # Merging neighbouring loads into one makes it wait for the narrower stores before it.
     string(APPEND CMAKE_C_FLAGS_RELEASE " --param=max-inline-insns-single=200 --param=inline-unit-growth=100"
-                                        " -fno-tree-slp-vectorize")
+                                        " -fno-tree-slp-vectorize -falign-functions=64 -fno-plt")
 endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

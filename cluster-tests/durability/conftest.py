@@ -43,9 +43,11 @@ class Directory:
     def failing(self, *faults):
         for fault in faults:
             (self.path / f"fail-{fault}").touch()
-        yield
-        for fault in faults:
-            (self.path / f"fail-{fault}").unlink()
+        try:
+            yield
+        finally:
+            for fault in faults:
+                (self.path / f"fail-{fault}").unlink()
 
     @staticmethod
     def await_status(server, **wanted):

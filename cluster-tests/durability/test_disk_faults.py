@@ -115,6 +115,7 @@ def test_a_snapshot_does_not_wait_for_a_log_that_fails(data):
         with data.failing("pace-log"):
             with data.failing("pace-snapshot"):
                 saver.require("BGSAVE")
+                writer.require("DBSIZE")  # The cut is over, and has been reported, before the log holds anything up.
                 writer.send([["SET", "new", 1]])
             wait_until(lambda: any(path.stat().st_size for path in data.path.glob("*.rdb")), "the snapshot to go on")
         wait_until((data.path / "dump.rdb").exists, "the snapshot to end")
