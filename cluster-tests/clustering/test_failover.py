@@ -1,5 +1,8 @@
 """No acknowledged write is lost when a node fails."""
+import select
 import shutil
+
+import pytest
 
 from clustering.tellers import Bank
 from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_link, await_primary, cluster_info, form,
@@ -66,6 +69,72 @@ def test_a_primary_that_restarts_empty_yields_to_its_replica(start_nodes):
         assert ask(primary, "GET", "older than the stream") == "-CLUSTERDOWN The cluster is down"
     await_in_sync(primary)
     assert ask(replica, "GET", "older than the stream") == b"1"
+
+
+def test_a_replica_takes_nothing_from_a_new_node_at_its_primarys_address(start_cluster):
+    primary, replica = start_cluster(1, 1)
+    require(primary, "SET", "k", "v")
+    primary.kill()
+    shutil.rmtree(primary.directory / "appendonlydir")
+    (primary.directory / "nodes.conf").unlink()
+    restart(primary)
+    wait_until(lambda: "is not node" in replica.output() or not ask(replica, "DBSIZE"), "an attempt to link")
+    require(replica, "CLUSTER", "FAILOVER", "TAKEOVER")
+    assert ask(replica, "GET", "k") == b"v"
+
+
+def test_a_candidate_that_dies_with_its_votes_does_not_stall_its_primary(start_cluster):
+    nodes = primary, voter, other_voter, replica = start_cluster(3, 1, IMPATIENT)
+    with frozen(voter), frozen(other_voter):
+        require(replica, "CLUSTER", "FAILOVER", "FORCE")
+        wait_until(lambda: "Voting for" in primary.output(), "the first vote")
+        replica.kill()
+    wait_until(lambda: ask(primary, "SET", TAGS[0], "v") == "+OK", "writes to go on")
+    restart(replica)
+    settle(nodes)
+    assert ask(primary, "GET", TAGS[0]) == b"v"
+
+
+def send_write_and_retry(primary, connect):
+    """Returns a connection for each, when both have run and neither is answered."""
+    clients = [connect(primary), connect(primary)]
+    for count, client in enumerate(clients, 1):
+        client.send([["SADD", "set", "member"]])
+        wait_until(lambda: f"calls={count}," in primary.info("commandstats").get("cmdstat_sadd", ""), "it to run")
+    assert not select.select([client.socket for client in clients], [], [], 0)[0]
+    return clients
+
+
+def test_a_write_and_its_retry_are_answered_once_the_replica_has_it(start_cluster, connect):
+    primary, replica = start_cluster(1, 1, PATIENT)
+    with frozen(replica):
+        clients = send_write_and_retry(primary, connect)
+    assert [client.receive() for client in clients] == [1, 0]
+
+
+@pytest.mark.parametrize("ending", ["deposed", "stopped"])
+def test_a_primary_that_goes_closes_the_clients_whose_replies_it_holds(start_nodes, connect, ending):
+    primary, successor, laggard = start_nodes(3, PATIENT)
+    form([primary], [successor, laggard])
+    await_in_sync(successor, 2)
+    with frozen(laggard):
+        clients = send_write_and_retry(primary, connect)
+        if ending == "deposed":
+            require(successor, "CLUSTER", "FAILOVER", "TAKEOVER")
+        else:
+            primary.stop()
+        assert [client.socket.recv(1) for client in clients] == [b"", b""]
+
+
+def test_a_replica_whose_link_has_stopped_does_not_stand_until_it_is_revived(start_cluster):
+    primary, replica = start_cluster(1, 1, {"replica-read-only": "no"})
+    require(primary, "RPUSH", "list", "a")
+    require(replica, "FLUSHALL")
+    require(primary, "LSET", "list", 0, "b")
+    wait_until(lambda: "STOPPED" in replica.output(), "the link to stop")
+    assert "may lack acknowledged writes" in ask(replica, "CLUSTER", "FAILOVER", "FORCE")
+    require(replica, "CLUSTER", "REPLICATE", node_id(primary))
+    wait_until(lambda: ask(replica, "DBSIZE") == 1, "a new snapshot")
 
 
 def test_a_manual_failover_there_and_back_shows_clients_only_redirections(start_cluster, connect):

@@ -104,6 +104,7 @@ struct agent {
 
     /* The rest is the agent's own. */
     int64_t now_ms, ticked_ms, linked_ms, yielded_ms, complained_ms, refused_ms;
+    int64_t disputed_ms; /* When a voter first declined to vouch for this primary, which still needs that; or 0. */
     uint64_t random_state, last_link;
     bool must_review, must_announce, must_introduce, must_accuse;
     struct election election;

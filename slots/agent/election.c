@@ -1,4 +1,7 @@
-/* A replica's side of a failover: whether it stands, when, and what it does on winning. */
+/* A candidate's side of an election: whether it stands, when, and what it does on winning.
+ *
+ * A primary stands too, for its own slots, if they were voted to a replica that has not been heard of since. That one
+ * may have won, so only a later election can shut it out. */
 #include "slots/agent/parts.h"
 
 enum { JITTER_MS = 30, OTHER_SHARD_MS = 100, SIBLING_MS = 500, OFFSET_EXCHANGE_MS = 200, BACKOFFS_MAX = 4 };
@@ -18,11 +21,19 @@ bool agent_is_electable(const struct agent *agent)
     return roll_admits(roll, &myself(agent)->id) && (has_copy(agent) || !roll_is_binding(roll));
 }
 
+/* Its own vote is in doubt, so the others must be a majority without it. */
+static bool should_stand_again(const struct agent *agent)
+{
+    return agent->disputed_ms && elapsed_ms(agent, agent->disputed_ms) > agent->options.node_timeout_ms &&
+           member_is_voter(myself(agent)) && topology_voter_count(&agent->topology) > majority(agent);
+}
+
 static bool should_stand(const struct agent *agent)
 {
     const struct member *primary = myself(agent)->primary;
 
-    if (!primary || !primary->slot_count || !agent_is_electable(agent)) return false;
+    if (!primary) return should_stand_again(agent);
+    if (!primary->slot_count || !agent_is_electable(agent)) return false;
     if (!has_copy(agent) && !agent->handover.is_forced) return false;
     if (handover_is_ready(agent)) return true;
     return primary->flags & NODE_FAILED && !agent->options.never_fails_over && !is_too_old(agent);
@@ -55,12 +66,8 @@ static int64_t turn_ms(const struct agent *agent)
     return wait_ms;
 }
 
-static void ask_for_votes(struct agent *agent)
+static void open_election(struct agent *agent)
 {
-    const struct member *primary = myself(agent)->primary;
-    bool is_manual = handover_is_ready(agent);
-    bool is_out_of_reach = !primary->contact.is_connected ||
-                           elapsed_ms(agent, primary->contact.heard_ms) > agent->options.node_timeout_ms / 2;
     int attempts = agent->election.attempts;
 
     agent->election = (struct election){
@@ -70,21 +77,36 @@ static void ask_for_votes(struct agent *agent)
         .retry_ms = agent->now_ms + longest_election_ms(agent) +
                     (int64_t)agent_random(agent, SIBLING_MS << MIN(attempts, BACKOFFS_MAX)),
     };
+    agent->roll_call.is_under_way = false;
     must_save(agent);
     quorum_start(agent);
     agent_log(agent, LOG_NOTICE, "Standing for election in epoch %lu", agent->election.epoch);
+}
 
+static void ask_for_votes(struct agent *agent, bool is_manual)
+{
+    struct packet_header header = own_header(agent, PACKET_VOTE_REQUEST);
+
+    if (is_manual) header.marks |= MARK_FORCED;
+    struct draft request = draft_with(agent, &header);
+    send_to_peers(agent, &request);
+}
+
+static void stand_as_successor(struct agent *agent)
+{
+    const struct member *primary = myself(agent)->primary;
+    bool is_manual = handover_is_ready(agent);
+    bool is_out_of_reach = !primary->contact.is_connected ||
+                           elapsed_ms(agent, primary->contact.heard_ms) > agent->options.node_timeout_ms / 2;
+
+    open_election(agent);
     /* What the voters must know goes ahead on the same links, so there is no need to wait for it to spread. To
      * repeat a verdict about a primary that is back would keep that alive for ever. */
     if (!is_manual && is_out_of_reach) failure_broadcast(agent, primary);
     FOR_EACH_MEMBER(member, &agent->topology)
         if (member_is_voter(member) && member_is_slotd(primary))
             ledger_send_roll(agent, primary, 0, member->contact.link);
-
-    struct packet_header header = own_header(agent, PACKET_VOTE_REQUEST);
-    if (is_manual) header.marks |= MARK_FORCED;
-    struct draft request = draft_with(agent, &header);
-    send_to_peers(agent, &request);
+    ask_for_votes(agent, is_manual);
 }
 
 static void schedule(struct agent *agent)
@@ -125,9 +147,14 @@ void election_review(struct agent *agent)
     }
     if (agent->now_ms > election->ends_ms) concede(agent);
     if (agent->now_ms < election->retry_ms) return;
+    if (!myself(agent)->primary) {
+        open_election(agent);
+        ask_for_votes(agent, false);
+        return;
+    }
     if (!election->earliest_ms) schedule(agent);
     election->starts_ms = election->earliest_ms + turn_ms(agent);
-    if (agent->now_ms >= election->starts_ms || handover_is_ready(agent)) ask_for_votes(agent);
+    if (agent->now_ms >= election->starts_ms || handover_is_ready(agent)) stand_as_successor(agent);
 }
 
 static void succeed_primary(struct agent *agent, uint64_t epoch, enum tenure tenure)
@@ -144,13 +171,27 @@ static void succeed_primary(struct agent *agent, uint64_t epoch, enum tenure ten
     in_sync_begin(agent, tenure);
 }
 
+static void stay_primary(struct agent *agent, uint64_t epoch)
+{
+    agent_log(agent, LOG_WARNING, "Keeping this node's slots in epoch %lu", epoch);
+    myself(agent)->config_epoch = MAX(myself(agent)->config_epoch, epoch);
+    agent->election = (struct election){0};
+    agent->disputed_ms = 0;
+    agent->must_announce = true;
+    must_save(agent);
+}
+
 void election_take_vote(struct agent *agent, struct member *voter, const struct packet_header *header)
 {
     const struct election *election = &agent->election;
 
     if (!election->epoch || header->current_epoch < election->epoch || agent->now_ms > election->ends_ms) return;
     voter->contact.agrees = true;
-    if (should_stand(agent) && quorum_is_reached(agent)) succeed_primary(agent, election->epoch, TENURE_NEW);
+    if (!should_stand(agent) || !quorum_is_reached(agent)) return;
+    if (myself(agent)->primary)
+        succeed_primary(agent, election->epoch, TENURE_NEW);
+    else
+        stay_primary(agent, election->epoch);
 }
 
 void agent_fail_over(struct agent *agent, enum failover_mode mode)

@@ -41,7 +41,7 @@ static void set_tenure(struct agent *agent, enum tenure tenure)
 {
     agent->tenure = tenure;
     agent->roll_call.is_under_way = false;
-    agent->yielded_ms = 0;
+    agent->yielded_ms = agent->disputed_ms = 0;
 }
 
 void in_sync_begin(struct agent *agent, enum tenure tenure)
@@ -188,7 +188,8 @@ static void review_roll_call(struct agent *agent)
 {
     struct roll_call *call = &agent->roll_call;
 
-    if (!needs_majority(agent)) return;
+    /* There is one poll of the voters at a time. */
+    if (!needs_majority(agent) || agent->election.epoch) return;
     if (!call->is_under_way ||
         (call->is_spoilt && elapsed_ms(agent, call->since_ms) > agent->options.node_timeout_ms / 4))
         start_round(agent);

@@ -108,6 +108,8 @@ static void take_receipt(struct agent *agent, struct member *sender, uint64_t ro
     /* One that has voted for a replica of this node, or knows of a successor, must not let it stop waiting. */
     sender->contact.agrees = names(vouched, myself(agent));
     call->is_spoilt |= !sender->contact.agrees || take_doubts(agent, vouched);
+    if (!agent->disputed_ms && !(sender->contact.agrees && quorum_vouches_for(agent, myself(agent))))
+        agent->disputed_ms = agent->now_ms;
     agent->must_review = true;
 }
 

@@ -7,12 +7,15 @@ static const char *objection(struct agent *agent, const struct member *candidate
     const struct packet_header *request = &event->packet->header;
     const struct topology *topology = &agent->topology;
     const struct member *primary = candidate->primary;
+    bool is_incumbent = !request->primary.text[0] && slot_set_overlaps(request->slots, &candidate->slots);
 
     if (request->current_epoch < topology->current_epoch) return "its epoch is over";
     if (topology->last_vote_epoch == topology->current_epoch) return "this epoch's vote has been given";
-    if (!primary || !node_id_equal(&primary->id, &request->primary)) return "it is not known as that node's replica";
+    if (!is_incumbent && !(primary && node_id_equal(&primary->id, &request->primary)))
+        return "it is not known as that node's replica";
     if (slot_set_is_empty(request->slots)) return "its primary has no slots";
     if (claims_correct(agent, request, event->link)) return "its slots have a newer owner";
+    if (is_incumbent) return NULL;
     if (!roll_admits(&primary->roll, &candidate->id)) return "it is out of sync";
     if (request->marks & MARK_FORCED) return NULL;
     if (!(primary == myself(agent) ? agent->yielded_ms : primary->flags & NODE_FAILED)) return "its primary is up";
@@ -34,7 +37,8 @@ void voter_consider(struct agent *agent, struct member *candidate, const struct 
         return;
     }
     agent->topology.last_vote_epoch = request->current_epoch;
-    if (!(request->marks & MARK_FORCED)) candidate->primary->contact.voted_about_ms = agent->now_ms;
+    if (candidate->primary && !(request->marks & MARK_FORCED))
+        candidate->primary->contact.voted_about_ms = agent->now_ms;
     must_save(agent);
     agent_log(agent, LOG_NOTICE, "Voting for %s in epoch %lu", candidate->id.text, request->current_epoch);
 
