@@ -14,7 +14,7 @@ struct effects {
     struct buffer commands;                      /* A spool. */
     size_t unit_start, unit_length;              /* The unit under way: its offset, and its number of effects. */
     int first_database, unit_database, database; /* Selected at the start, at unit_start, and at the end. */
-    bool has_news;                               /* A unit of the batch under way has had effects. */
+    bool has_news;                               /* The batch under way has had effects, or has tried to write. */
     int64_t room;                                /* Bytes of `commands` that the log has space for; see log_space.h. */
 };
 
