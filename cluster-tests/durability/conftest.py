@@ -15,7 +15,10 @@ class Directory:
         self.log = path / "appendonlydir"
 
     def start(self, settings=(), with_faults=False):
-        preload = ["env", f"LD_PRELOAD={slotd_binary().parent}/libfaults.so", "ASAN_OPTIONS=verify_asan_link_order=0"]
+        library = slotd_binary().parent / "libfaults.so"
+        # The loader only warns of a missing one, and a test that writes until the disk is full would then fill it.
+        assert library.exists() or not with_faults, "build the target `faults` first"
+        preload = ["env", f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
         chosen = {"dir": self.path, "save": "", **dict(settings)}
         return self.cleanup.enter_context(running_slotd(chosen, preload if with_faults else []))
 
