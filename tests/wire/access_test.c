@@ -313,8 +313,13 @@ WIRE_TEST(acl_file, config_rewrite_keeps_the_users_for_the_next_start)
 
 WIRE_TEST(access, slowlog_and_monitor_show_no_password)
 {
-    static const char *const requests[] = {"AUTH default hunter2", "HELLO 2 AUTH default hunter2",
-                                           "ACL SETUSER ann >hunter2", "CONFIG SET masterauth hunter2"};
+    static const char *const requests[] = {
+        "AUTH default hunter2", "HELLO 2 AUTH default hunter2", "ACL SETUSER ann >hunter2",
+        "CONFIG SET masterauth hunter2",
+        /* Mistyped. */
+        "HELLO 2 AUTH default my hunter2", "HELLO 2 default hunter2", "HELLO hunter2", "HELLO AUTH default hunter2",
+        "CONFIG SET masterauth my hunter2", "CONFIG SET masterauth=hunter2 x", "CONFIG SET timeout masterauth hunter2",
+        "MIGRATE 127.0.0.1 0 k 0 1 AUTH ann hunter2", "MIGRATE 127.0.0.1 0 k 0 1 AUTH3 hunter2"};
     struct server *server = server_start("--slowlog-log-slower-than 0");
     struct client *client = client_connect(server), *monitor = client_connect(server);
 
@@ -323,7 +328,7 @@ WIRE_TEST(access, slowlog_and_monitor_show_no_password)
     expect(client, "ECHO done", "\"done\"");
     for (const char *line = ""; !strstr(line, "done"); line = receive(monitor)) assert_keeps_secret(line);
 
-    const char *entries = ask(client, "SLOWLOG GET");
+    const char *entries = ask(client, "SLOWLOG GET -1");
     assert_contains(entries, "(redacted)");
     assert_keeps_secret(entries);
 }
