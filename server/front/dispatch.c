@@ -265,6 +265,16 @@ static void check_stranger(struct connection *connection)
     if (excess == TOO_LONG_AN_ARGUMENT) dispatch_protocol_error(connection, "unauthenticated bulk length");
 }
 
+/* Whether the next request ends within so many bytes, as a malformed one does. */
+static bool next_request_fits(struct connection *connection, size_t size_max, int64_t bulk_max)
+{
+    struct bytes allowed = bytes_slice(input_unparsed(&connection->input), 0, size_max);
+    struct frame frame;
+
+    return resp_parse(&(struct resp_parser){0}, allowed, bulk_max, &connection->window.arena, &frame) !=
+           PARSE_INCOMPLETE;
+}
+
 size_t dispatch_requests(struct connection *connection)
 {
     struct input *input = &connection->input;
@@ -272,7 +282,13 @@ size_t dispatch_requests(struct connection *connection)
     int64_t bulk_max = connection->client.worker->node->settings->proto_max_bulk_len;
     enum reply_mode *reply_mode = &connection->client.reply_mode;
     unsigned limit = window_limit(window);
+    size_t size_max = (size_t)connection->client.worker->node->settings->client_query_buffer_limit;
 
+    /* Only in this much input can a request be too large. It is left unread, which ends the connection. */
+    if (UNLIKELY(input_unparsed(input).size > size_max)) {
+        if (!next_request_fits(connection, size_max, bulk_max)) return 0;
+        limit = 1;
+    }
     /* One request at a time, so that a monitor sees a pipeline in its order, whichever threads run it. */
     if (audience_has(connection->client.worker->node, AUDIENCE_MONITORS)) limit = 1;
     connection->is_muted = *reply_mode != REPLIES_ON;

@@ -125,6 +125,18 @@ WIRE_TEST(limits, a_request_past_the_query_buffer_limit_ends_its_connection)
     WAIT_UNTIL(info_number(other, "blocked_clients") == 0);
 }
 
+WIRE_TEST(limits, the_query_buffer_limit_holds_to_the_byte)
+{
+    static const char start[] = "*2\r\n$6\r\nEXISTS\r\n$1048548\r\n";
+    int key_size = MB - (int)strlen(start) - 2;
+    struct client *client = client_connect(server_start("--client-query-buffer-limit 1mb"));
+
+    for (int size = key_size; size <= key_size + 1; size++)
+        buffer_printf(&client->unsent, "*2\r\n$6\r\nEXISTS\r\n$%d\r\n%0*d\r\n", size, size, 0);
+    expect_reply(client, ":0");
+    expect_dismissal(client, "-ERR Protocol error: request exceeds client-query-buffer-limit");
+}
+
 WIRE_TEST(limits, a_pipeline_may_be_longer_than_the_query_buffer_limit)
 {
     enum { COUNT = 600 };
