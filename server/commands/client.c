@@ -7,6 +7,7 @@
 
 #include "server/access/login.h"
 #include "server/access/users.h"
+#include "server/replication/replication.h"
 #include "server/shard/waiters.h"
 #include "server/worker.h"
 
@@ -343,7 +344,8 @@ static void cmd_client_unblock(struct call *call)
 
     struct client *client = registry_find(&call->node->clients, (uint64_t)id);
     const char *error = arg_is(call, 3, "error") ? "UNBLOCKED client unblocked via CLIENT UNBLOCK" : NULL;
-    reply_integer(call, client && waiters_release(call, client, error));
+    reply_integer(call, client && (waiters_release(call, client, error) ||
+                                   replication_end_wait(call->node->replication, client, error)));
     if (client) client_release(client);
 }
 

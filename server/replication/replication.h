@@ -86,6 +86,9 @@ void replication_note_change(struct replication *replication);
 /* For a handler on a shard: sends the call to the replicas behind the changes made so far, but not to the log. */
 void replication_pass_on(const struct call *call);
 
+/* Ends the client's WAIT or WAITAOF with `error`, or if that is NULL, as by its timeout. False if it is in neither. */
+bool replication_end_wait(struct replication *replication, const struct client *client, const char *error);
+
 /* For the client's thread, once it is closing. */
 void replication_forget(struct client *client);
 

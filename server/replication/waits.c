@@ -120,6 +120,27 @@ void waits_cancel(struct replication *replication, const struct client *client, 
     }
 }
 
+bool replication_end_wait(struct replication *replication, const struct client *client, const char *error)
+{
+    struct buffer reply = {0};
+
+    pthread_mutex_lock(&replication->lock);
+    CHAIN_FOR_EACH(link, &replication->waits) {
+        struct wait *wait = CONTAINER_OF(link, struct wait, link);
+        if (wait->client != client) continue;
+        if (error)
+            buffer_printf(&reply, "-%s\r\n", error);
+        else
+            write_tally(wait, count(replication, wait), &reply);
+        finish(replication, wait, buffer_bytes(&reply));
+    }
+    pthread_mutex_unlock(&replication->lock);
+
+    bool was_waiting = reply.size;
+    buffer_free(&reply);
+    return was_waiting;
+}
+
 void replication_note_sync(struct replication *replication)
 {
     if (replication->minds_syncs) feeder_wake(replication);
