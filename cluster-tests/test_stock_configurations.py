@@ -42,6 +42,12 @@ def test_directives_that_mean_nothing_here_are_named_in_one_line(cleanup, tmp_pa
                      "aof-load-truncated hz"]
 
 
+def test_a_much_tuned_file_has_all_its_ignored_directives_named(cleanup, tmp_path):
+    names = [f"active-defrag-knob-{number}" for number in range(150)]
+    server = start(cleanup, tmp_path / "redis.conf", "".join(f"{name} 1\n" for name in names))
+    assert " ".join(names) in server.output()
+
+
 @pytest.mark.parametrize("way", WAYS_TO_SAVE)
 def test_the_file_that_comes_with_redis_starts_slotd(cleanup, tmp_path, way):
     if not (binary := reference_binary()) or not (stock := binary.parents[1] / "etc/redis.conf").exists():

@@ -11,7 +11,7 @@
 
 #include "net/clock.h"
 
-enum { MESSAGE_MAX = 1024 };
+enum { MESSAGE_MAX = 4096 }; /* Room for the names of all the ignored directives of a redis.conf. */
 
 static _Atomic enum log_level least_level = LOG_NOTICE;
 static const char *file_path;
