@@ -65,9 +65,13 @@ static bool may_see_unwritten(const struct call *call)
 /* The commands of a transaction or script are judged one by one instead. */
 static const char *judge_user_again(const struct call *call)
 {
-    bool is_request = call->shard && call->command && !(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT));
-    return is_request && call->node->write_bars & BAR_USERS_CHANGED ? guard_refusal(call, AFTER_WAITING, call->command)
-                                                                    : NULL;
+    if (!(call->node->write_bars & BAR_USERS_CHANGED)) return NULL;
+    if (!call->shard || call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT)) return NULL;
+
+    struct call request = *call;
+    /* A transaction comes without a command, and with arguments only if it has conditions. */
+    if (!call->command && call->argc > 1) request.command = command_named(BYTES("exec"));
+    return request.command ? guard_refusal(&request, AFTER_WAITING, request.command) : NULL;
 }
 
 const char *admission_judge(const struct call *call, unsigned command_flags)

@@ -65,6 +65,22 @@ WIRE_TEST(access, a_request_under_way_runs_before_a_change_or_is_bound_by_it)
     expect(admin, "GET k", "\"v\"");
 }
 
+WIRE_TEST(access, a_condition_under_way_reads_nothing_that_is_written_after_a_change)
+{
+    struct server *server = server_start("--enable-debug-command yes --user app on nopass +@all '~*' '&*'");
+    struct client *admin = client_connect(server), *client = log_in(server, "app any");
+
+    expect(client, "MULTI", "+OK");
+    expect(admin, "MULTI", "+OK");
+    expect(admin, "DEBUG SLEEP 0.05", "+QUEUED"); /* Gives the other time to arrive. */
+    expect(admin, "ACL SETUSER app resetkeys", "+QUEUED");
+    expect(admin, "SET k secret", "+QUEUED");
+    tell(admin, "EXEC");
+    ask(client_connect(server), "PING");
+    cr_assert_str_neq(ask(client, "EXEC IFEQ k secret"), "[]");
+    expect_reply(admin, "[+OK, +OK, +OK]");
+}
+
 WIRE_TEST(access, deleting_a_user_closes_its_clients_and_answers_the_caller_first)
 {
     struct server *server = server_start(NULL);
