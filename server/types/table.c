@@ -38,7 +38,7 @@ static uint64_t cell_fragment(uint64_t cell) { return cell >> TABLE_ADDRESS_BITS
 
 /* Segments: arrays of cells in ascending order of fragment, each at its home or as soon after it as there is room. */
 
-static size_t overflow_cells(size_t capacity) { return MIN(2 + capacity / 32, 16); }
+static size_t overflow_cells(size_t capacity) { return MIN(2 + capacity / 16, 16); }
 
 /* Lays out the cells in use among `cells`, which ascend. Fails if they would run into the last cell. */
 static bool lay_out(struct table *segment, const uint64_t *cells, size_t size)
