@@ -92,7 +92,7 @@ static int64_t time_to_sleep_ms(const struct worker *worker)
     int64_t due_unix_ms = review_unix_ms ? MIN(review_unix_ms, shard_unix_ms) : shard_unix_ms;
     int64_t until_due_ms = due_unix_ms == NO_DEADLINE ? -1 : due_unix_ms - MIN(clock_unix_ms(), due_unix_ms);
 
-    if (has_work(worker) || worker->node->is_stopping) return 0;
+    if (has_work(worker) || worker->front.unflushed.first || worker->node->is_stopping) return 0;
     return worker->jobs.postponed.first && until_due_ms ? POSTPONED_JOB_POLL_MS : MIN(until_due_ms, TIMED_SLEEP_MAX_MS);
 }
 
@@ -100,6 +100,7 @@ static void wait_for_work(struct worker *worker)
 {
     /* Raised before looking, so that whoever adds work afterwards sees it and wakes the loop. */
     worker->is_asleep = true;
+    idle_review(worker);
     int64_t timeout_ms = time_to_sleep_ms(worker);
     if (timeout_ms == 0) atomic_store_explicit(&worker->is_asleep, false, memory_order_relaxed);
     mem_settle();
@@ -124,7 +125,6 @@ static void serve(struct worker *worker)
     int64_t until_us = 0;
 
     rates_note(worker);
-    idle_review(worker);
     jobs_retry(worker);
     mail_deliver_all(worker);
     do {
