@@ -16,6 +16,8 @@ from harness.server import running_peer
 
 SHARE_OF_COMMANDS = 0.05
 UNKNOWN_WORDS = {
+    # A group that is given a false count can read past the number of entries, which no command can pass on.
+    "slotd": {b"ENTRIESREAD"},
     "redis7": {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"},
     "valkey": {b"0X10", b"ZRANGESTORE"},  # It reads a negative offset in its own way.
     "auto": {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"},  # A standalone peer would take these.

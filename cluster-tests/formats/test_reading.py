@@ -166,7 +166,7 @@ def test_a_file_may_mix_databases_and_hold_what_old_versions_wrote(start_slotd, 
 
 @pytest.mark.parametrize("content, mode, problem", [
     (rdb_file(b"\x00\x01a\x01x" * 2), "auto", 'offset 14, key "a": the key occurs twice'),
-    (rdb_file(b"\x02\x02k\n\x02\x01a\x01a"), "auto", r'offset 9, key "k\x0a": a member or field occurs twice'),
+    (rdb_file(b"\x02\x02k\n\x02\x01a\x01a"), "auto", r'offset 9, key "k\n": a member or field occurs twice'),
     (rdb_file(b"\x1c\x01a"), "auto", 'key "a": RDB type 28 (array) is not supported'),
     (rdb_file(b"\xfe\x01\x00\x01a\x01x"), "auto", "start with --cluster-enabled no"),
     (rdb_file(b"\xfe\x10\x00\x01a\x01x"), "no", "raise the setting `databases`"),

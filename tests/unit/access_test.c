@@ -46,7 +46,8 @@ Test(access, the_secret_arguments_are_those_in_capitals)
         "auth U P",
         "hello 3 auth U P setname n",
         "acl setuser U ON P",
-        "config set maxclients 1 requirepass P primaryauth P requirpass P",
+        /* A word that is no setting may be a misplaced password. */
+        "config set maxclients 1 requirepass P primaryauth P Pasword P",
         "migrate auth 1 auth 0 0 copy auth P auth2 U P keys auth k",
         "set auth v",
     };
