@@ -41,7 +41,10 @@ class Bank:
                     while not error and not self.is_closing:
                         error = self.transfer(connection, f"{teller}:{(attempt := attempt + 1)}")
                     self.errors.add((error or "-MOVED").split()[0])
-                    port = int(error.rpartition(":")[2]) if error and error.startswith("-MOVED") else port
+                    if error and error.startswith("-MOVED"):
+                        port = int(error.rpartition(":")[2])
+                    elif error and error.startswith("-CLUSTERDOWN"):  # A node that is cut off says so for good.
+                        port = random.choice(self.ports)
             except OSError:
                 port = random.choice(self.ports)
 
