@@ -18,7 +18,7 @@ packages_for() {
             liblua5.4-dev lua-cjson-dev lua-bitop-dev liblzf-dev libisal-dev libpcre2-dev libsystemd-dev ;;
     test)
         echo libcriterion-dev redis-tools:redis-cli python3-redis python3-pytest python3-pytest-xdist nodejs:node \
-            npm:npm dpkg-dev file openssl:openssl "$exporter:$exporter" ;;
+            npm:npm dpkg-dev file openssl:openssl iproute2:ip "$exporter:$exporter" ;;
     client) echo redis-tools:redis-cli ;;
     python) echo python3 ;;
     lint) echo git clang-format clang-tidy flake8 mypy shellcheck ;;

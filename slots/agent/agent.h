@@ -69,6 +69,7 @@ struct election {
     int64_t earliest_ms, starts_ms, ends_ms, retry_ms;
     uint64_t epoch; /* 0 unless it is asking for votes. */
     int attempts;
+    bool has_missed_primary; /* There was no link to it when the votes were asked for. */
 };
 
 /* A manual failover, on either side. */

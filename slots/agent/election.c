@@ -83,13 +83,30 @@ static void open_election(struct agent *agent)
     agent_log(agent, LOG_NOTICE, "Standing for election in epoch %lu", agent->election.epoch);
 }
 
-static void ask_for_votes(struct agent *agent, bool is_manual)
+static struct draft vote_request(struct agent *agent, bool is_manual)
 {
     struct packet_header header = own_header(agent, PACKET_VOTE_REQUEST);
 
     if (is_manual) header.marks |= MARK_FORCED;
-    struct draft request = draft_with(agent, &header);
+    return draft_with(agent, &header);
+}
+
+static void ask_for_votes(struct agent *agent, bool is_manual)
+{
+    struct draft request = vote_request(agent, is_manual);
     send_to_peers(agent, &request);
+}
+
+/* A primary that has restarted and yields votes too, but the election may have begun before the link to it was back. */
+static void ask_primary_once_linked(struct agent *agent)
+{
+    const struct member *primary = myself(agent)->primary;
+
+    if (!primary->contact.is_connected || agent->topology.current_epoch != agent->election.epoch) return;
+    agent->election.has_missed_primary = false;
+    ledger_send_roll(agent, primary, 0, primary->contact.link);
+    struct draft request = vote_request(agent, false);
+    send_on(agent, &request, primary->contact.link);
 }
 
 static void stand_as_successor(struct agent *agent)
@@ -107,6 +124,7 @@ static void stand_as_successor(struct agent *agent)
         if (member_is_voter(member) && member_is_slotd(primary))
             ledger_send_roll(agent, primary, 0, member->contact.link);
     ask_for_votes(agent, is_manual);
+    agent->election.has_missed_primary = !is_manual && member_is_slotd(primary) && !primary->contact.is_connected;
 }
 
 static void schedule(struct agent *agent)
@@ -146,6 +164,7 @@ void election_review(struct agent *agent)
         return;
     }
     if (agent->now_ms > election->ends_ms) concede(agent);
+    if (election->epoch && election->has_missed_primary && myself(agent)->primary) ask_primary_once_linked(agent);
     if (agent->now_ms < election->retry_ms) return;
     if (!myself(agent)->primary) {
         open_election(agent);
