@@ -12,7 +12,7 @@ import redis
 
 from clustering.tellers import Bank
 from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_primary, frozen, node_id, own_entry,
-                             require, restart, settle)
+                             require, restart, settle, stalled)
 from harness.memory import churn, leave_room
 from harness.resp import items_of
 from harness.server import wait_until
@@ -134,11 +134,11 @@ def test_imported_keys_neither_expire_nor_are_evicted(start_cluster):
 def test_changes_that_wait_for_a_slow_target_evict_nothing(start_cluster):
     source, target = start_cluster(2, 0, PATIENT)
     require(source, "SET", f"{{{TAG}}}:bulky", random.Random(1).randbytes(4 << 20))
-    with ExitStack() as while_target_is_frozen:
+    with ExitStack() as while_target_is_stalled:
         with frozen(source):
             start_import(target)
             wait_until(lambda: status(target)["state"] == "asking", "the request")
-            while_target_is_frozen.enter_context(frozen(target))
+            while_target_is_stalled.enter_context(stalled(target))
         wait_until(lambda: status(source).get("state") == "sending", "the source to begin")
         leave_room(source, 5 << 20)
         churn(source, f"{{{TAG}}}:busy", megabytes=12)

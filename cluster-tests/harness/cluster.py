@@ -121,6 +121,20 @@ def frozen(server: Server) -> Iterator[None]:
         server.process.send_signal(signal.SIGCONT)
 
 
+@contextmanager
+def stalled(server: Server) -> Iterator[None]:
+    """A script holds every shard. Unlike a frozen node, this one still sends what it has to say on the bus."""
+    require(server, "CONFIG", "SET", "busy-reply-threshold", 1)
+    with server.connect() as connection:
+        connection.send([["EVAL", "while true do end", 0]])
+        wait_until(lambda: str(ask(server, "PING")).startswith("-BUSY"), "the script to run")
+        try:
+            yield
+        finally:
+            require(server, "SCRIPT", "KILL")
+        connection.receive()
+
+
 def address(server: Server) -> str:
     return f"127.0.0.1:{server.port}"
 
