@@ -59,6 +59,34 @@ int socket_listen_tcp(const char *host, int port, int backlog)
     return fd;
 }
 
+static bool add_listener(struct listeners *listeners, struct bytes host, int port, int backlog)
+{
+    int is_optional = host.data[0] == '-';
+
+    snprintf(listeners->last_host, sizeof listeners->last_host, "%.*s", (int)host.size - is_optional,
+             host.data + is_optional);
+    int fd = socket_listen_tcp(listeners->last_host, port, backlog);
+    if (fd < 0) return is_optional && (errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT);
+    listeners->fds[listeners->count++] = fd;
+    return true;
+}
+
+bool socket_listen_all(struct listeners *listeners, const char *hosts, int port, int backlog)
+{
+    *listeners = (struct listeners){0};
+    for (int tried = 0; *(hosts += strspn(hosts, " ")); tried++) {
+        struct bytes host = {hosts, strcspn(hosts, " ")};
+
+        errno = E2BIG;
+        if (tried == BIND_ADDRESSES_MAX || !add_listener(listeners, host, port, backlog)) {
+            while (listeners->count) close_failed(listeners->fds[--listeners->count]);
+            return false;
+        }
+        hosts += host.size;
+    }
+    return true;
+}
+
 static int dial(const struct addrinfo *source, const struct addrinfo *address)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);

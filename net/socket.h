@@ -16,6 +16,18 @@ struct endpoint {
 /* `host` is an address or a name; "*" and "::*" are every IPv4 and every IPv6 address. */
 int socket_listen_tcp(const char *host, int port, int backlog);
 
+enum { BIND_ADDRESSES_MAX = 16 };
+
+struct listeners {
+    int fds[BIND_ADDRESSES_MAX];
+    size_t count;
+    char last_host[256]; /* After a failure, the one to blame. */
+};
+
+/* Listens on each of `hosts`, which has spaces between them. One that starts with '-' is left out if the machine does
+ * not have it. After a failure none is open, and the result is false, with E2BIG if there are too many. */
+bool socket_listen_all(struct listeners *listeners, const char *hosts, int port, int backlog);
+
 /* Replaces a socket file that nobody listens on, and no other file. Without `mode`, the umask decides. */
 int socket_listen_unix(const char *path, mode_t mode, int backlog);
 

@@ -17,29 +17,12 @@ void bus_init(struct bus *bus)
     if (bus->wake_fd < 0) log_fatal("eventfd: %m");
 }
 
-/* An address that starts with '-' is left out if the machine does not have it. */
-static bool listen_at(struct bus *bus, const char *address, int port)
-{
-    bool is_optional = address[0] == '-';
-    int fd = socket_listen_tcp(address + is_optional, port, BACKLOG);
-
-    if (fd < 0) return is_optional && (errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT);
-    if (!bus->listener_count) socket_describe(fd, &(struct endpoint){0}, &bus->source);
-    bus->listeners[bus->listener_count++] = fd;
-    return true;
-}
-
 bool bus_listen(struct bus *bus, const char *addresses, int port)
 {
-    char *copy = mem_duplicate(addresses, strlen(addresses) + 1), *rest = copy;
-    int error = 0;
-
-    for (char *address; !error && bus->listener_count < BIND_ADDRESSES_MAX && (address = strtok_r(rest, " ", &rest));)
-        if (!listen_at(bus, address, port)) error = errno;
-    mem_free(copy);
-    while (error && bus->listener_count) close(bus->listeners[--bus->listener_count]);
-    errno = error ? error : EADDRNOTAVAIL;
-    return bus->listener_count;
+    if (!socket_listen_all(&bus->listeners, addresses, port, BACKLOG)) return false;
+    if (bus->listeners.count) socket_describe(bus->listeners.fds[0], &(struct endpoint){0}, &bus->source);
+    errno = EADDRNOTAVAIL;
+    return bus->listeners.count;
 }
 
 static struct bus_link *add_link(struct bus *bus, uint64_t number, int fd, enum tls_role role)
@@ -111,7 +94,8 @@ void bus_wait(struct bus *bus, int64_t timeout_ms)
 {
     bus->polled.size = 0;
     watch(bus, bus->wake_fd, POLLIN);
-    for (size_t i = 0; i < bus->listener_count; i++) watch(bus, bus->listeners[i], bus->lacks_descriptors ? 0 : POLLIN);
+    for (size_t i = 0; i < bus->listeners.count; i++)
+        watch(bus, bus->listeners.fds[i], bus->lacks_descriptors ? 0 : POLLIN);
     CHAIN_FOR_EACH(each, &bus->links) timeout_ms = watch_link(bus, bus_link_of(each), timeout_ms);
     if (bus->lacks_descriptors && (timeout_ms < 0 || timeout_ms > ACCEPT_RETRY_MS)) timeout_ms = ACCEPT_RETRY_MS;
     bus->lacks_descriptors = false;
@@ -193,7 +177,7 @@ static void accept_link(struct bus *bus, int listener)
 
 void bus_receive(struct bus *bus)
 {
-    const struct pollfd *listeners = polled_of(bus) + 1, *polled = listeners + bus->listener_count;
+    const struct pollfd *listeners = polled_of(bus) + 1, *polled = listeners + bus->listeners.count;
 
     CHAIN_FOR_EACH(each, &bus->links) {
         short events = polled++->revents;
@@ -205,7 +189,7 @@ void bus_receive(struct bus *bus)
         else if (link->transport.tls ? events : events & ~POLLOUT)
             read_link(bus, link);
     }
-    for (size_t i = 0; i < bus->listener_count; i++)
+    for (size_t i = 0; i < bus->listeners.count; i++)
         if (listeners[i].revents) accept_link(bus, listeners[i].fd);
 }
 

@@ -8,7 +8,6 @@
 #include "net/chain.h"
 #include "net/socket.h"
 #include "net/transport.h"
-#include "server/front/listener.h"
 #include "slots/agent/agent.h"
 
 struct bus_link {
@@ -30,8 +29,7 @@ struct bus {
     size_t output_limit;   /* 0 for none. */
     bool has_tls;          /* Then a certificate admits a peer, wherever it is. */
 
-    int listeners[BIND_ADDRESSES_MAX];
-    size_t listener_count;
+    struct listeners listeners;
     struct endpoint source; /* Peers take the address that a link comes from for this node's own. */
     int wake_fd;
     struct chain links;

@@ -20,28 +20,16 @@ static void add_socket(struct listener *listener, int fd)
     listener->sockets[listener->count++] = (struct pollfd){.fd = fd, .events = POLLIN};
 }
 
-/* An address that starts with '-' is left out if the machine does not have it. */
-static void listen_at(struct listener *listener, const char *address, int port, const struct settings *settings)
-{
-    bool is_optional = address[0] == '-';
-
-    int fd = socket_listen_tcp(address + is_optional, port, (int)settings->tcp_backlog);
-    if (fd >= 0)
-        add_socket(listener, fd);
-    else if (!is_optional || (errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
-        log_fatal("Cannot listen on %s port %d: %m", address + is_optional, port);
-}
-
 static void listen_on(struct listener *listener, int port, const struct settings *settings)
 {
-    char *addresses = mem_duplicate(settings->bind, strlen(settings->bind) + 1), *rest = addresses;
-    int count = 0;
+    struct listeners opened;
 
-    for (char *address; port && (address = strtok_r(rest, " ", &rest));) {
-        if (++count > BIND_ADDRESSES_MAX) log_fatal("bind takes at most %d addresses", BIND_ADDRESSES_MAX);
-        listen_at(listener, address, port, settings);
+    if (!port) return;
+    if (!socket_listen_all(&opened, settings->bind, port, (int)settings->tcp_backlog)) {
+        if (errno == E2BIG) log_fatal("bind takes at most %d addresses", BIND_ADDRESSES_MAX);
+        log_fatal("Cannot listen on %s port %d: %m", opened.last_host, port);
     }
-    mem_free(addresses);
+    for (size_t i = 0; i < opened.count; i++) add_socket(listener, opened.fds[i]);
 }
 
 static void raise_descriptor_limit(const struct settings *settings)

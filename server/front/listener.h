@@ -5,11 +5,10 @@
 
 #include <poll.h>
 
+#include "net/socket.h"
 #include "server/admin/settings.h"
 
 struct node;
-
-enum { BIND_ADDRESSES_MAX = 16 };
 
 struct listener {
     /* Those for TLS, those for plain text, the Unix socket, and the descriptor that ends listener_run. */
