@@ -38,6 +38,11 @@ static inline void buffer_append_char(struct buffer *buffer, char character)
     buffer->size++;
 }
 
+static inline void buffer_drop_front(struct buffer *buffer, size_t size)
+{
+    if (size) memmove(buffer->data, buffer->data + size, buffer->size -= size);
+}
+
 static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {
     return (struct bytes){buffer->data ? buffer->data : "", buffer->size};

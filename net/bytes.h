@@ -13,6 +13,9 @@ struct bytes {
 
 #define BYTES(literal) ((struct bytes){"" literal, sizeof(literal) - 1})
 
+/* A variable's own memory, as when a buffer serves as an array of such. */
+#define BYTES_OF_OBJECT(object) ((struct bytes){(const char *)&(object), sizeof(__typeof__(object))})
+
 /* The two arguments of "%.*s", cut to a length that suits a message. */
 #define BYTES_PRINTF(bytes) (int)MIN((bytes).size, 128), (bytes).data
 

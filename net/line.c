@@ -88,7 +88,7 @@ void line_consume(struct line *line, size_t size)
     struct buffer *input = &line->input;
 
     if (!size) return;
-    memmove(input->data, input->data + size, input->size -= size);
+    buffer_drop_front(input, size);
     if (!input->size && input->capacity > INPUT_KEPT_MAX) buffer_free(input);
 }
 

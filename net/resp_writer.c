@@ -97,3 +97,9 @@ void resp_write_verbatim(struct resp_writer *writer, const char *format, struct 
     buffer_append(buffer, text);
     buffer_append(buffer, BYTES("\r\n"));
 }
+
+void resp_append_array(struct buffer *buffer, const struct bytes *items, size_t count)
+{
+    resp_append_header(buffer, RESP_ARRAY, (int64_t)count);
+    for (size_t i = 0; i < count; i++) resp_append_bulk(buffer, items[i]);
+}

@@ -38,6 +38,9 @@ static inline void resp_append_bulk(struct buffer *buffer, struct bytes bytes)
     buffer_commit(buffer, bytes_copy(bytes_copy(to, bytes), BYTES("\r\n")));
 }
 
+/* An array of strings, which is also the form of a request. */
+void resp_append_array(struct buffer *buffer, const struct bytes *items, size_t count);
+
 /* Appends bytes that are RESP already. */
 static inline void resp_write_raw(struct resp_writer *writer, struct bytes encoded)
 {

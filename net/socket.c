@@ -9,6 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "net/descriptor.h"
+
 enum { SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC, KEEPALIVE_IDLE_SECONDS = 300 };
 
 union address {
@@ -19,14 +21,6 @@ union address {
 };
 
 static void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
-
-static int close_failed(int fd)
-{
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return -1;
-}
 
 static int listen_tcp_at(const struct addrinfo *address, int backlog)
 {
@@ -39,7 +33,7 @@ static int listen_tcp_at(const struct addrinfo *address, int backlog)
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
-    return bind(fd, address->ai_addr, address->ai_addrlen) || listen(fd, backlog) ? close_failed(fd) : fd;
+    return bind(fd, address->ai_addr, address->ai_addrlen) || listen(fd, backlog) ? close_with(fd, -1) : fd;
 }
 
 int socket_listen_tcp(const char *host, int port, int backlog)
@@ -79,7 +73,7 @@ bool socket_listen_all(struct listeners *listeners, const char *hosts, int port,
 
         errno = E2BIG;
         if (tried == BIND_ADDRESSES_MAX || !add_listener(listeners, host, port, backlog)) {
-            while (listeners->count) close_failed(listeners->fds[--listeners->count]);
+            while (listeners->count) close_with(listeners->fds[--listeners->count], -1);
             return false;
         }
         hosts += host.size;
@@ -95,9 +89,9 @@ static int dial(const struct addrinfo *source, const struct addrinfo *address)
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (source) {
         set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-        if (bind(fd, source->ai_addr, source->ai_addrlen)) return close_failed(fd);
+        if (bind(fd, source->ai_addr, source->ai_addrlen)) return close_with(fd, -1);
     }
-    return connect(fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS ? close_failed(fd) : fd;
+    return connect(fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS ? close_with(fd, -1) : fd;
 }
 
 int socket_dial(const struct addrinfo *address) { return dial(NULL, address); }
@@ -146,7 +140,7 @@ int socket_listen_unix(const char *path, mode_t mode, int backlog)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
     if (fd < 0) return -1;
     bool failed = bind(fd, &address.any, sizeof address.local) || (mode && chmod(path, mode)) || listen(fd, backlog);
-    return failed ? close_failed(fd) : fd;
+    return failed ? close_with(fd, -1) : fd;
 }
 
 static void describe(const union address *address, struct endpoint *endpoint)
@@ -178,7 +172,7 @@ int socket_accept(int listener, struct endpoint *peer, struct endpoint *local)
     int fd = accept4(listener, &address.any, &(socklen_t){sizeof address}, SOCKET_FLAGS);
     if (fd < 0) return -1;
     describe(&address, peer);
-    if (getsockname(fd, &address.any, &(socklen_t){sizeof address})) return close_failed(fd);
+    if (getsockname(fd, &address.any, &(socklen_t){sizeof address})) return close_with(fd, -1);
     describe(&address, local);
     return fd;
 }

@@ -171,8 +171,7 @@ size_t tls_seal(struct tls *tls, const struct iovec *vectors, size_t count, stru
     } else {
         total = encrypt_some(tls, vectors, count);
         SWAP(*records, tls->records);
-        if (tls->records_sent)
-            memmove(records->data, records->data + tls->records_sent, records->size -= tls->records_sent);
+        buffer_drop_front(records, tls->records_sent);
         tls->records_sent = 0;
     }
     pthread_mutex_unlock(&tls->lock);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "net/memory.h"
+#include "net/words.h"
 
 const char *tls_take_error(void)
 {
@@ -124,15 +125,13 @@ static bool use_protocols(SSL_CTX *context, const char *names, struct buffer *pr
                      {"TLSv1.3", SSL_OP_NO_TLSv1_3}};
     uint64_t bans = SSL_OP_NO_SSL_MASK;
 
-    for (const char *rest = names[0] ? names : "TLSv1.2 TLSv1.3"; *rest; rest += strspn(rest, " ")) {
-        struct bytes name = {rest, strcspn(rest, " ")};
+    for (struct bytes rest = bytes_of(names[0] ? names : "TLSv1.2 TLSv1.3"), name; (name = take_word(&rest)).size;) {
         size_t i = 0;
 
         while (i < COUNT_OF(protocols) && !bytes_is(name, protocols[i].name)) i++;
         if (i == COUNT_OF(protocols))
             return fail(problem, "protocols", names, "choose among TLSv1, TLSv1.1, TLSv1.2 and TLSv1.3");
         bans &= ~protocols[i].ban;
-        rest += name.size;
     }
     SSL_CTX_set_options(context, bans);
     return true;

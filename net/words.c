@@ -8,6 +8,39 @@ static const char letters[] = "nrtba\"\\", meanings[] = "\n\r\t\b\a\"\\";
 
 static bool is_space(char character) { return isspace((unsigned char)character); }
 
+struct bytes take_until(struct bytes *rest, char separator)
+{
+    const char *found = memchr(rest->data, separator, rest->size);
+    struct bytes taken = bytes_slice(*rest, 0, found ? (size_t)(found - rest->data) : rest->size);
+
+    *rest = bytes_slice(*rest, taken.size + (found != NULL), rest->size);
+    return taken;
+}
+
+struct bytes take_line(struct bytes *rest)
+{
+    const struct bytes mark = BYTES("\xef\xbb\xbf");
+    size_t start = bytes_start_with(*rest, mark) ? mark.size : 0, end = start;
+
+    while (end < rest->size && rest->data[end] != '\n' && rest->data[end] != '\r') end++;
+
+    struct bytes line = bytes_slice(*rest, start, end), after = bytes_slice(*rest, end, rest->size);
+    *rest = bytes_slice(after, bytes_start_with(after, BYTES("\r\n")) ? 2 : after.size > 0, after.size);
+    return line;
+}
+
+struct bytes take_word(struct bytes *rest)
+{
+    size_t start = 0, end;
+
+    while (start < rest->size && is_space(rest->data[start])) start++;
+    for (end = start; end < rest->size && !is_space(rest->data[end]);) end++;
+
+    struct bytes word = bytes_slice(*rest, start, end);
+    *rest = bytes_slice(*rest, end, rest->size);
+    return word;
+}
+
 /* `*at` is just past a backslash inside double quotes, and before `end`. */
 static char read_escape(const char **at, const char *end)
 {

@@ -90,6 +90,12 @@ static inline void node_set_bar(struct node *node, enum write_bar bar, bool is_s
         node->write_bars &= ~(unsigned)bar;
 }
 
+/* Without clustering, every key is in slot 0. */
+static inline int node_slot_of(const struct node *node, struct bytes key)
+{
+    return node->is_clustered ? key_slot(key) : 0;
+}
+
 static inline struct shard *node_shard_of(const struct node *node, int slot)
 {
     return node->shards[shard_map_owner(&node->map, slot)];

@@ -1,6 +1,7 @@
 #include "slots/nodes_text.h"
 
 #include "net/number.h"
+#include "net/words.h"
 
 static const struct {
     unsigned flag;
@@ -84,16 +85,6 @@ void nodes_text_save(const struct topology *topology, struct buffer *text)
     FOR_EACH_MEMBER(member, topology) write_promises(member, text);
     buffer_printf(text, "vars currentEpoch %lu lastVoteEpoch %lu\n", topology->current_epoch,
                   topology->last_vote_epoch);
-}
-
-/* Takes the text up to the next separator off `rest`, and the separator too. */
-static struct bytes take_until(struct bytes *rest, char separator)
-{
-    const char *found = memchr(rest->data, separator, rest->size);
-    struct bytes taken = bytes_slice(*rest, 0, found ? (size_t)(found - rest->data) : rest->size);
-
-    *rest = bytes_slice(*rest, taken.size + (found != NULL), rest->size);
-    return taken;
 }
 
 static bool take_number(struct bytes *rest, char separator, uint64_t most, uint64_t *number)

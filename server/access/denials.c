@@ -100,26 +100,17 @@ static void reply_record(struct call *call, const struct record *record)
         [DENIED_COMMAND] = "command", [DENIED_KEY] = "key", [DENIED_CHANNEL] = "channel", [DENIED_LOGIN] = "auth"};
 
     reply_map(call, 10);
-    reply_text(call, "count");
-    reply_integer(call, record->count);
-    reply_text(call, "reason");
-    reply_text(call, reasons[record->reason]);
-    reply_text(call, "context");
-    reply_text(call, record->context);
-    reply_text(call, "object");
-    reply_bulk(call, buffer_bytes(&record->object));
-    reply_text(call, "username");
-    reply_bulk(call, buffer_bytes(&record->user));
+    reply_integer_field(call, "count", record->count);
+    reply_text_field(call, "reason", reasons[record->reason]);
+    reply_text_field(call, "context", record->context);
+    reply_bulk_field(call, "object", buffer_bytes(&record->object));
+    reply_bulk_field(call, "username", buffer_bytes(&record->user));
     reply_text(call, "age-seconds");
     reply_double(call, (double)MAX(call->now_unix_ms - record->updated_unix_ms, 0) / 1000);
-    reply_text(call, "client-info");
-    reply_bulk(call, buffer_bytes(&record->client_row));
-    reply_text(call, "entry-id");
-    reply_integer(call, record->id);
-    reply_text(call, "timestamp-created");
-    reply_integer(call, record->created_unix_ms);
-    reply_text(call, "timestamp-last-updated");
-    reply_integer(call, record->updated_unix_ms);
+    reply_bulk_field(call, "client-info", buffer_bytes(&record->client_row));
+    reply_integer_field(call, "entry-id", record->id);
+    reply_integer_field(call, "timestamp-created", record->created_unix_ms);
+    reply_integer_field(call, "timestamp-last-updated", record->updated_unix_ms);
 }
 
 void denials_reply(struct call *call, int64_t count_max)

@@ -31,10 +31,7 @@ bool guard_allows(const struct call *call, const struct request *request)
     return judge(call, request, false).reason == NOT_DENIED;
 }
 
-bool guard_allows_any_key(const struct call *call)
-{
-    return judge(call, &(struct request){call->command, call->argv, call->argc}, true).reason == NOT_DENIED;
-}
+bool guard_allows_any_key(const struct call *call) { return judge(call, REQUEST_OF(call), true).reason == NOT_DENIED; }
 
 void guard_explain(struct verdict verdict, struct bytes user, const struct request *request, bool is_frank,
                    struct buffer *text)

@@ -6,21 +6,10 @@
 
 #include "net/memory.h"
 #include "net/number.h"
+#include "net/words.h"
 #include "server/access/secrets.h"
 
 enum { HASH_DIGITS = 2 * SHA256_DIGEST_LENGTH };
-
-struct bytes take_word(struct bytes *text)
-{
-    size_t start = 0, end;
-
-    while (start < text->size && isspace((unsigned char)text->data[start])) start++;
-    for (end = start; end < text->size && !isspace((unsigned char)text->data[end]);) end++;
-
-    struct bytes word = bytes_slice(*text, start, end);
-    *text = bytes_slice(*text, end, text->size);
-    return word;
-}
 
 /* Passwords */
 

@@ -43,6 +43,3 @@ size_t profile_flags(const struct profile *profile, const char *flags[PROFILE_FL
 
 /* Appends the rules that would make the profile, each with a space before it. */
 void profile_describe(const struct profile *profile, struct buffer *text);
-
-/* Takes the next word off the front of `text`. Quotes mean nothing, since patterns may hold them. Empty at the end. */
-struct bytes take_word(struct bytes *text);

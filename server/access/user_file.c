@@ -1,9 +1,5 @@
 #include "server/access/user_file.h"
 
-#include <fcntl.h>
-#include <libgen.h>
-#include <unistd.h>
-
 #include "net/arena.h"
 #include "net/log.h"
 #include "net/memory.h"
@@ -67,7 +63,6 @@ static bool draft_line(struct draft *draft, struct bytes text, int number)
 
     if (memchr(text.data, '\0', text.size))
         return complain(draft, &line, "this is not UTF-8 text; save the file as UTF-8");
-    if (bytes_start_with(text, BYTES("\xef\xbb\xbf"))) text = bytes_slice(text, 3, text.size);
 
     struct bytes keyword = take_word(&text);
     if (!keyword.size || keyword.data[0] == '#') return true;
@@ -82,17 +77,10 @@ static bool draft_line(struct draft *draft, struct bytes text, int number)
     return is_valid;
 }
 
-/* A line ends with LF, CRLF or CR. */
 static bool draft_lines(struct draft *draft, struct bytes text)
 {
-    for (int number = 1; text.size; number++) {
-        size_t end = 0;
-
-        while (end < text.size && text.data[end] != '\n' && text.data[end] != '\r') end++;
-        if (!draft_line(draft, bytes_slice(text, 0, end), number)) return false;
-        text = bytes_slice(text, end, text.size);
-        text = bytes_slice(text, bytes_start_with(text, BYTES("\r\n")) ? 2 : text.size > 0, text.size);
-    }
+    for (int number = 1; text.size; number++)
+        if (!draft_line(draft, take_line(&text), number)) return false;
     return true;
 }
 
@@ -123,24 +111,11 @@ static void draft_free(struct draft *draft)
     mem_free(draft->staged.sorted);
 }
 
-/* It may be a pipe, or be rewritten meanwhile, so it is not mapped. */
-static bool read_whole(const char *path, struct buffer *content)
-{
-    enum { STEP = 64 * 1024 };
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size;
-
-    if (fd < 0) return false;
-    while ((size = read(fd, buffer_reserve(content, STEP), STEP)) > 0) content->size += (size_t)size;
-    close(fd);
-    return size == 0;
-}
-
 bool user_file_load(struct users *users, const struct settings *settings, struct buffer *problem)
 {
     struct draft draft = draft_begin(settings, problem);
     struct buffer content = {0};
-    bool is_valid = read_whole(settings->aclfile, &content);
+    bool is_valid = file_read(settings->aclfile, &content);
 
     if (!is_valid) buffer_printf(problem, "Error loading ACLs, opening file '%s': %m", settings->aclfile);
     is_valid = is_valid && draft_lines(&draft, buffer_bytes(&content));
@@ -180,13 +155,11 @@ struct users *users_from_settings(const struct settings *settings)
 bool user_file_save(struct users *users, const struct settings *settings)
 {
     static pthread_mutex_t saving = PTHREAD_MUTEX_INITIALIZER;
-    struct path folder = path_of("%s", settings->aclfile), name = folder;
-    const char *base = basename(name.text);
     struct buffer content = {0};
 
     pthread_mutex_lock(&saving);
     users_describe(users, &content);
-    bool is_saved = file_replace(dirname(folder.text), path_of("%s.tmp", base).text, base, buffer_bytes(&content));
+    bool is_saved = file_replace(settings->aclfile, buffer_bytes(&content));
     if (!is_saved) log_line(LOG_WARNING, "Cannot save the users to %s: %m", settings->aclfile);
     pthread_mutex_unlock(&saving);
     buffer_free(&content);

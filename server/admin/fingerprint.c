@@ -9,8 +9,6 @@
 #include "server/types/stream/stream.h"
 #include "server/types/zset.h"
 
-#define BYTES_OF_OBJECT(object) ((struct bytes){(const char *)&(object), sizeof(object)})
-
 static EVP_MD_CTX *begin(void)
 {
     EVP_MD_CTX *sum = EVP_MD_CTX_new();

@@ -1,6 +1,7 @@
 #include "server/admin/foreign_settings.h"
 
 #include "net/glob.h"
+#include "net/words.h"
 
 #define TUNING(name)     \
     {                    \
@@ -50,10 +51,10 @@ static const struct foreign_setting table[] = {
     /* Files. */
     TUNING("rdbcompression"), TUNING("rdbchecksum"), TUNING("rdb-del-sync-files"), TUNING("*-incremental-fsync"),
     TUNING("aof-use-rdb-preamble"), TUNING("no-appendfsync-on-rewrite"),
-    /* Replication and clusters. The priority is Sentinel's. */
+    /* Replication and clusters. */
     TUNING("repl-diskless-*"), TUNING("repl-disable-tcp-nodelay"), TUNING("repl-backlog-ttl"),
-    TUNING("dual-channel-replication-enabled"), TUNING("replica-full-sync-buffer-limit"), TUNING("replica-priority"),
-    TUNING("slave-priority"), TUNING("replica-announced"), TUNING("propagation-error-behavior"),
+    TUNING("dual-channel-replication-enabled"), TUNING("replica-full-sync-buffer-limit"),
+    TUNING("replica-announced"), TUNING("propagation-error-behavior"),
     TUNING("cluster-migration-barrier"), TUNING("cluster-blacklist-ttl"), TUNING("cluster-config-save-behavior"),
     TUNING("cluster-manual-failover-timeout"), TUNING("cluster-compatibility-sample-ratio"),
     TUNING("cluster-slot-migration-*"), TUNING("slot-migration-*"),
@@ -72,10 +73,7 @@ const struct foreign_setting *foreign_setting_named(struct bytes name)
 bool foreign_setting_is_harmless(const struct foreign_setting *setting, struct bytes value)
 {
     if (!setting->reason || !value.size) return true;
-    for (const char *word = setting->harmless; *word; word += *word == ' ') {
-        size_t size = strcspn(word, " ");
-        if (size == value.size && strncasecmp(word, value.data, size) == 0) return true;
-        word += size;
-    }
+    for (struct bytes rest = bytes_of(setting->harmless), word; (word = take_word(&rest)).size;)
+        if (word.size == value.size && strncasecmp(word.data, value.data, value.size) == 0) return true;
     return false;
 }

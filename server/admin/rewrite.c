@@ -57,7 +57,7 @@ static struct bytes take_mark(struct bytes *rest)
     return mark;
 }
 
-static struct line take_line(struct rewrite *rewrite, struct bytes *rest)
+static struct line next_line(struct rewrite *rewrite, struct bytes *rest)
 {
     size_t end = 0;
 
@@ -107,7 +107,7 @@ static bool survey(struct rewrite *rewrite, struct bytes rest, int depth)
         return false;
     }
     for (take_mark(&rest); rest.size;) {
-        struct line line = take_line(rewrite, &rest);
+        struct line line = next_line(rewrite, &rest);
 
         if (line.setting) file_line(rewrite, &line);
         if (line.is_user && depth > 1 && rewrite->replaces_users) {
@@ -179,7 +179,7 @@ static void compose(struct rewrite *rewrite, struct bytes rest)
 
     buffer_append(text, take_mark(&rest));
     while (rest.size) {
-        struct line line = take_line(rewrite, &rest);
+        struct line line = next_line(rewrite, &rest);
         bool is_final = !rewrite->last_include || line.text.data > rewrite->last_include;
 
         if (line.is_user && rewrite->replaces_users) continue;
@@ -196,7 +196,7 @@ static void compose(struct rewrite *rewrite, struct bytes rest)
         write_setting(rewrite, setting, ending);
     }
     for (struct bytes users = buffer_bytes(&rewrite->user_lines); users.size;) {
-        struct bytes line = take_line(rewrite, &users).text;
+        struct bytes line = next_line(rewrite, &users).text;
         end_line(text, ending);
         buffer_append(text, bytes_slice(line, 0, line.size - 1));
         end_line(text, ending);

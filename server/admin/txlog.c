@@ -95,18 +95,6 @@ void txlog_rollback(const struct call *call, const struct request *failed, struc
     record_error(call, TXLOG_ROLLBACK, failed, error);
 }
 
-static void reply_number_named(struct call *call, const char *name, int64_t number)
-{
-    reply_text(call, name);
-    reply_integer(call, number);
-}
-
-static void reply_bytes_named(struct call *call, const char *name, struct bytes bytes)
-{
-    reply_text(call, name);
-    reply_bulk(call, bytes);
-}
-
 void txlog_reply_entry(struct call *call, const struct history_entry *entry)
 {
     const struct txlog_facts *facts = entry->detail;
@@ -114,8 +102,8 @@ void txlog_reply_entry(struct call *call, const struct history_entry *entry)
 
     endpoint_format(&entry->peer, &address);
     reply_map(call, 10);
-    reply_bytes_named(call, "reason", bytes_of(reason_names[facts->reason]));
-    reply_bytes_named(call, "command", bytes_of(facts->command ? facts->command->name : "exec"));
+    reply_text_field(call, "reason", reason_names[facts->reason]);
+    reply_text_field(call, "command", facts->command ? facts->command->name : "exec");
     reply_text(call, "keys");
     reply_array(call, entry->word_count);
     for (size_t i = 0; i < entry->word_count; i++) {
@@ -123,12 +111,12 @@ void txlog_reply_entry(struct call *call, const struct history_entry *entry)
         reply_bulk(call, entry->words[i]);
         reply_integer(call, facts->slots[i]);
     }
-    reply_bytes_named(call, "cause", bytes_of(facts->cause));
-    reply_number_named(call, "cause-client-id", (int64_t)facts->cause_client_id);
-    reply_number_named(call, "client-id", (int64_t)entry->client_id);
-    reply_bytes_named(call, "client-name", entry->client_name);
-    reply_bytes_named(call, "client-addr", buffer_bytes(&address));
-    reply_number_named(call, "id", entry->id);
-    reply_number_named(call, "unix-time-ms", entry->unix_ms);
+    reply_text_field(call, "cause", facts->cause);
+    reply_integer_field(call, "cause-client-id", (int64_t)facts->cause_client_id);
+    reply_integer_field(call, "client-id", (int64_t)entry->client_id);
+    reply_bulk_field(call, "client-name", entry->client_name);
+    reply_bulk_field(call, "client-addr", buffer_bytes(&address));
+    reply_integer_field(call, "id", entry->id);
+    reply_integer_field(call, "unix-time-ms", entry->unix_ms);
     buffer_free(&address);
 }

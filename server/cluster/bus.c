@@ -75,7 +75,7 @@ static bool is_allowed(struct bus *bus, const char *ip)
 static void watch(struct bus *bus, int fd, short events)
 {
     struct pollfd polled = {.fd = fd, .events = events};
-    buffer_append(&bus->polled, (struct bytes){(const char *)&polled, sizeof polled});
+    buffer_append(&bus->polled, BYTES_OF_OBJECT(polled));
 }
 
 static struct pollfd *polled_of(const struct bus *bus) { return (struct pollfd *)(void *)bus->polled.data; }
@@ -121,8 +121,7 @@ static void take_packet(struct bus *bus, struct bus_link *link, struct bytes byt
 
 static void drop_front(struct buffer *buffer, size_t size)
 {
-    buffer->size -= size;
-    if (size) memmove(buffer->data, buffer->data + size, buffer->size);
+    buffer_drop_front(buffer, size);
     if (!buffer->size && buffer->capacity > KEPT_MAX) buffer_free(buffer);
 }
 

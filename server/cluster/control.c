@@ -16,15 +16,12 @@ int64_t control_now_ms(const struct control *control) { return clock_steady_us()
 
 bool control_write_file(struct control *control)
 {
-    const char *path = control->node->settings->cluster_config_file, *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    struct path directory = slash ? path_of("%.*s/", (int)(slash - path), path) : path_of(".");
     struct buffer text = {0};
 
     errno = EBUSY;
     if (!control->may_save) return false;
     nodes_text_save(&control->agent.topology, &text);
-    bool is_saved = file_replace(directory.text, path_of("temp-%s", name).text, name, buffer_bytes(&text));
+    bool is_saved = file_replace(control->node->settings->cluster_config_file, buffer_bytes(&text));
     int error = errno;
     buffer_free(&text);
     control->has_file |= is_saved;
@@ -101,7 +98,6 @@ void control_end_orders(const struct call *call)
 /* A packet that makes an empty node give its slots up is read with every shard in hand, so no write slips in between.
  */
 struct meeting {
-    struct mail mail;
     struct job job;
     uint64_t link;
     char peer_ip[IP_TEXT_SIZE], local_ip[IP_TEXT_SIZE];
@@ -123,22 +119,17 @@ static void weigh_meeting(struct job *job, struct call *call)
     mem_free(meeting);
 }
 
-static void submit_meeting(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct meeting, mail)->job); }
-
 static void postpone_meeting(struct control *control, const struct event *event, struct bytes bytes)
 {
     if (control->meetings_weighed == MEETINGS_WEIGHED_MAX) return;
     control->meetings_weighed++;
 
     struct meeting *meeting = mem_alloc(sizeof *meeting + bytes.size);
-    *meeting = (struct meeting){.mail = {.to = control->node->workers[0], .deliver = submit_meeting},
-                                .job.run = weigh_meeting,
-                                .link = event->link,
-                                .size = bytes.size};
+    *meeting = (struct meeting){.job.run = weigh_meeting, .link = event->link, .size = bytes.size};
     bytes_copy(meeting->peer_ip, bytes_of(event->peer_ip));
     bytes_copy(meeting->local_ip, bytes_of(event->local_ip));
     bytes_copy(meeting->bytes, bytes);
-    mail_post(&meeting->mail);
+    mail_post(job_mail(control->node->workers[0], &meeting->job));
 }
 
 /* What peers send for the server itself, and not for its agent. */

@@ -40,7 +40,6 @@ static bool take_publication(struct field_reader *reader, struct publication *pu
 /* Taking a delivery, with every shard in hand */
 
 struct delivery {
-    struct mail mail;
     struct job job;
     bool owns_slots;
     size_t size;
@@ -90,7 +89,7 @@ static void adopt(struct call *call, const struct delivery *delivery)
 
         if (!edition_beats(news.edition, own)) continue;
         if (news.edition.fingerprint && news.edition.fingerprint != own.fingerprint) {
-            buffer_append(&changed, (struct bytes){(const char *)&news, sizeof news});
+            buffer_append(&changed, BYTES_OF_OBJECT(news));
             continue;
         }
         if (!news.edition.fingerprint && functions_delete(call->node, news.name))
@@ -116,11 +115,6 @@ static void take_delivery(struct job *job, struct call *call)
     mem_free(delivery);
 }
 
-static void submit_delivery(struct mail *mail)
-{
-    job_submit(mail->to, &CONTAINER_OF(mail, struct delivery, mail)->job);
-}
-
 /* On the control thread */
 
 static void post_delivery(struct control *control, struct bytes publications)
@@ -129,12 +123,10 @@ static void post_delivery(struct control *control, struct bytes publications)
     control->library_gossip.deliveries++;
 
     struct delivery *delivery = mem_alloc(sizeof *delivery + publications.size);
-    *delivery = (struct delivery){.mail = {.to = control->node->workers[0], .deliver = submit_delivery},
-                                  .job.run = take_delivery,
-                                  .owns_slots = control->library_gossip.owned_slots,
-                                  .size = publications.size};
+    *delivery = (struct delivery){
+        .job.run = take_delivery, .owns_slots = control->library_gossip.owned_slots, .size = publications.size};
     bytes_copy(delivery->bytes, publications);
-    mail_post(&delivery->mail);
+    mail_post(job_mail(control->node->workers[0], &delivery->job));
 }
 
 static bool takes_part(const struct control *control)

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "net/number.h"
+#include "net/words.h"
 
 struct network {
     uint8_t address[sizeof(struct in6_addr)];
@@ -23,19 +24,9 @@ static bool parse_network(struct bytes text, struct network *network)
                       network->bits <= network->address_bits);
 }
 
-static bool next_word(struct bytes *rest, struct bytes *word)
-{
-    while (rest->size && rest->data[0] == ' ') *rest = bytes_slice(*rest, 1, rest->size);
-
-    const char *space = memchr(rest->data, ' ', rest->size);
-    *word = bytes_slice(*rest, 0, space ? (size_t)(space - rest->data) : rest->size);
-    *rest = bytes_slice(*rest, word->size, rest->size);
-    return word->size;
-}
-
 const char *networks_check(struct bytes list, UNUSED int64_t *unused)
 {
-    for (struct bytes word; next_word(&list, &word);)
+    for (struct bytes word; (word = take_word(&list)).size;)
         if (!parse_network(word, &(struct network){0}))
             return "argument must be addresses, or networks such as 10.0.0.0/8";
     return NULL;
@@ -53,7 +44,7 @@ static bool lists(struct bytes list, const struct network *host)
 {
     struct network network;
 
-    for (struct bytes word; next_word(&list, &word);)
+    for (struct bytes word; (word = take_word(&list)).size;)
         if (parse_network(word, &network) && contains(&network, host)) return true;
     return false;
 }

@@ -131,19 +131,11 @@ static void run_job(struct job *job, struct call *call)
     control_unlock(call->node);
 }
 
-static void submit_job(struct mail *mail)
-{
-    struct rerouting *rerouting = CONTAINER_OF(mail, struct rerouting, request);
-
-    rerouting->job.run = run_job;
-    job_submit(mail->to, &rerouting->job);
-}
-
 void reroute_soon(struct node *node)
 {
     struct rerouting *rerouting = &node->cluster.control->rerouting;
 
     if (atomic_exchange(&rerouting->is_asked, true)) return;
-    rerouting->request = (struct mail){.to = node->workers[0], .deliver = submit_job};
-    mail_post(&rerouting->request);
+    rerouting->job.run = run_job;
+    mail_post(job_mail(node->workers[0], &rerouting->job));
 }

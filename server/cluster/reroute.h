@@ -3,12 +3,10 @@
  * Thread: see each function. The job and its state belong to worker 0. */
 #pragma once
 
-#include "server/mail.h"
 #include "server/shard/job.h"
 
 struct rerouting {
     _Atomic bool is_asked; /* The job is on its way, and has not looked at the agent yet. */
-    struct mail request;
     struct job job;
     bool has_swept;  /* Since the node loaded its data, or last was a replica. */
     bool must_flush; /* It was reset as a replica, and its primary's stream may not have stopped yet. */

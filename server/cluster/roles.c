@@ -75,7 +75,7 @@ static void await_replicas(struct control *control, bool holds_all)
         if (!member_is_awaited(member)) continue;
 
         struct peer peer = peer_of(control, member);
-        buffer_append(&awaited, (struct bytes){(const char *)&peer, sizeof peer});
+        buffer_append(&awaited, BYTES_OF_OBJECT(peer));
     }
     if (holds_all != roles->holds_all || !bytes_equal(buffer_bytes(&awaited), buffer_bytes(&roles->awaited)))
         replication_await(control->node->replication, (const void *)awaited.data, awaited.size / sizeof(struct peer),

@@ -54,15 +54,13 @@ static void free_slice(struct mail *mail) { mem_free(batch_of(mail)); }
 static void queue_slice(const struct call *call)
 {
     struct sweep *sweep = sweep_of(call);
-    struct mail_list lists[THREADS_MAX];
 
     if (sweep->is_under_way || slot_set_is_empty(&sweep->slots)) return;
     sweep->is_under_way = true;
 
     struct batch *batch = mem_alloc(sizeof *batch);
     *batch = (struct batch){.mail = {.to = call->worker, .deliver = free_slice}, .run = run_slice};
-    lists[call->shard->index] = (struct mail_list){&batch->mail, &batch->mail};
-    shards_hand_over(call->node, 1ULL << call->shard->index, lists);
+    shard_hand_over(call->shard, &batch->mail);
 }
 
 void sweep_begin(const struct call *call, const struct slot_set *slots)

@@ -77,8 +77,7 @@ static void reply_selector_fields(struct call *call, const struct selector *sele
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         struct buffer text = {0};
         fields[i].describe(selector, &text);
-        reply_text(call, fields[i].name);
-        reply_bulk(call, bytes_slice(buffer_bytes(&text), text.size > 0, text.size));
+        reply_bulk_field(call, fields[i].name, bytes_slice(buffer_bytes(&text), text.size > 0, text.size));
         buffer_free(&text);
     }
 }

@@ -1,6 +1,7 @@
 /* call.h: all that a command handler sees. It has no socket, lock or thread, so clients, transactions, scripts and
  * log replay run the same code. A handler parses, checks, changes, and writes exactly one reply.
  *
+ * Thread:   the one that the scope of the command's row gives.
  * Lifetime: a call and its arguments last until the handler returns. */
 #pragma once
 
@@ -20,11 +21,11 @@ enum call_flag {
     CALL_READS_REPLICA = 1 << 8, /* The client has sent READONLY. */
     CALL_ATOMIC = 1 << 9,        /* A transaction or script that fails is rolled back. */
     CALL_OVER_TLS = 1 << 10,     /* So a redirection names a TLS port. */
-    CALL_RESTRICTED = 1 << 12,   /* Its user may not do everything, or the client has yet to log in. */
-    CALL_UNBARRED = 1 << 13,     /* Writes were allowed when the transaction or script began. */
+    CALL_RESTRICTED = 1 << 11,   /* Its user may not do everything, or the client has yet to log in. */
+    CALL_UNBARRED = 1 << 12,     /* Writes were allowed when the transaction or script began. */
     /* One of these says how memory stood when the transaction or script began. */
-    CALL_HAS_MEMORY = 1 << 14,
-    CALL_LACKS_MEMORY = 1 << 15,
+    CALL_HAS_MEMORY = 1 << 13,
+    CALL_LACKS_MEMORY = 1 << 14,
 };
 
 struct call {
@@ -49,3 +50,6 @@ struct call {
     /* What the handler did, for whoever ran it. */
     bool changed, effects_stated, failed, blocked;
 };
+
+/* A pointer to the call's command and arguments, valid until the end of the enclosing block. */
+#define REQUEST_OF(call) (&(const struct request){(call)->command, (call)->argv, (call)->argc})

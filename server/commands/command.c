@@ -145,7 +145,7 @@ static inline bool join_slots(const struct node *node, const struct request *req
     struct key_range keys = key_spec_range(spec, request->argv, request->argc);
 
     for (int i = keys.first; i <= keys.last; i += keys.step) {
-        int of_key = node->is_clustered ? key_slot(request->argv[i]) : 0;
+        int of_key = node_slot_of(node, request->argv[i]);
         if (*slot != NO_SLOT && *slot != of_key) return false;
         *slot = of_key;
     }

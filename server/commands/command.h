@@ -42,7 +42,7 @@ enum command_flag {
     CMD_SUBSCRIBED = 1 << 19,   /* Allowed to a RESP2 client that has subscriptions. */
     CMD_MAY_PUBLISH = 1 << 20,  /* PUBLISH, and whatever runs a script. */
     CMD_RUNS_SCRIPT = 1 << 21,  /* Its own flags say nothing of the commands that it will call. */
-    CMD_MIGRATES = 1 << 28,     /* Runs on a slot that is moving, whichever of its keys are there. */
+    CMD_MIGRATES = 1 << 22,     /* Runs on a slot that is moving, whichever of its keys are there. */
 };
 
 /* @read, @write, @admin, @dangerous for admin commands, @pubsub, @fast, @slow and @blocking follow from the flags. */
@@ -204,6 +204,7 @@ static inline struct key_range key_spec_range(const struct key_spec *spec, const
     return (struct key_range){spec->first, spec->last < 0 ? argc + spec->last : MIN(spec->last, argc - 1), spec->step};
 }
 
+/* Visits every key of a request with the right arity, in the order of its specs. */
 typedef void key_visitor(void *context, struct bytes key, const struct key_spec *spec);
 void request_visit_keys(const struct request *request, key_visitor *visit, void *context);
 

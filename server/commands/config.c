@@ -26,8 +26,7 @@ static size_t reply_if_asked(struct call *call, const struct setting *setting, c
         if (!glob_matches_any_case(call->argv[i], bytes_of(name))) continue;
         struct buffer value = {0};
         setting_format(setting, call->settings, &value);
-        reply_text(call, name);
-        reply_bulk(call, buffer_bytes(&value));
+        reply_bulk_field(call, name, buffer_bytes(&value));
         buffer_free(&value);
         return 1;
     }

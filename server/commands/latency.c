@@ -166,8 +166,7 @@ static void cmd_latency_histogram(struct call *call)
             continue;
         reply_text(call, command->name);
         reply_map(call, 2);
-        reply_text(call, "calls");
-        reply_integer(call, durations_calls(&durations));
+        reply_integer_field(call, "calls", durations_calls(&durations));
         reply_text(call, "histogram_usec");
         reply_buckets(call, &durations);
         count++;

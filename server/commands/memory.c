@@ -66,8 +66,7 @@ static void cmd_memory_stats(struct call *call)
 
     reply_map(call, COUNT_OF(counts) + 2);
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        reply_text(call, counts[i].name);
-        reply_integer(call, counts[i].value);
+        reply_integer_field(call, counts[i].name, counts[i].value);
     }
     reply_text(call, "peak.percentage");
     reply_double(call, 100 * footprint_ratio(now.used, now.peak));

@@ -37,7 +37,7 @@ static void cmd_exec(struct call *call)
 static void route_exec(struct node *node, const struct bytes *argv, int argc, struct route *route)
 {
     int first = argc > 1 ? conditions_next_key(argv, argc, 0) : 0;
-    if (first) route->slot = node->is_clustered ? key_slot(argv[first]) : 0;
+    if (first) route->slot = node_slot_of(node, argv[first]);
 }
 
 static void cmd_discard(struct call *call)

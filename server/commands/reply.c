@@ -27,6 +27,23 @@ bool reply_errorf(struct call *call, const char *format, ...)
     return false;
 }
 
+void reply_integer_field(struct call *call, const char *name, int64_t value)
+{
+    reply_text(call, name);
+    reply_integer(call, value);
+}
+
+void reply_bulk_field(struct call *call, const char *name, struct bytes value)
+{
+    reply_text(call, name);
+    reply_bulk(call, value);
+}
+
+void reply_text_field(struct call *call, const char *name, const char *value)
+{
+    reply_bulk_field(call, name, bytes_of(value));
+}
+
 bool reply_arity_error(struct call *call)
 {
     return reply_errorf(call, "ERR wrong number of arguments for '%s' command", call->command->name);

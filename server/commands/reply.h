@@ -64,6 +64,11 @@ static inline void reply_set(struct call *call, size_t count) { resp_write_aggre
 static inline void reply_map(struct call *call, size_t pairs) { resp_write_aggregate(&call->reply, RESP_MAP, pairs); }
 static inline bool reply_is_resp3(const struct call *call) { return call->reply.version == RESP3; }
 
+/* A pair of a map. */
+void reply_integer_field(struct call *call, const char *name, int64_t value);
+void reply_bulk_field(struct call *call, const char *name, struct bytes value);
+void reply_text_field(struct call *call, const char *name, const char *value);
+
 /* For an aggregate whose size is known only at its end: open, reply with the elements, close. */
 static inline size_t reply_open(struct call *call) { return resp_open_aggregate(&call->reply); }
 

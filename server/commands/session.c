@@ -123,18 +123,12 @@ static void cmd_hello(struct call *call)
     call->reply.version = client->version = (enum resp_version)greeting.version;
 
     reply_map(call, 7);
-    reply_text(call, "server");
-    reply_text(call, "redis");
-    reply_text(call, "version");
-    reply_text(call, REDIS_VERSION);
-    reply_text(call, "proto");
-    reply_integer(call, client->version);
-    reply_text(call, "id");
-    reply_integer(call, (int64_t)client->id);
-    reply_text(call, "mode");
-    reply_text(call, call->node->is_clustered ? "cluster" : "standalone");
-    reply_text(call, "role");
-    reply_text(call, call->node->write_bars & BAR_REPLICA ? "replica" : "master");
+    reply_text_field(call, "server", "redis");
+    reply_text_field(call, "version", REDIS_VERSION);
+    reply_integer_field(call, "proto", client->version);
+    reply_integer_field(call, "id", (int64_t)client->id);
+    reply_text_field(call, "mode", call->node->is_clustered ? "cluster" : "standalone");
+    reply_text_field(call, "role", call->node->write_bars & BAR_REPLICA ? "replica" : "master");
     reply_text(call, "modules");
     reply_array(call, 0);
 }

@@ -12,7 +12,7 @@ struct scratch {
     struct table *touched;    /* Blobs with the keys that have been looked for, by database. */
 
     /* The copy under way. */
-    struct mail request;
+    struct worker *copier;
     struct job job;
     struct call *asker;
     struct bytes key;
@@ -31,8 +31,6 @@ static void copy_key(struct job *job, struct call *real)
     sem_post(&scratch->copied);
 }
 
-static void submit_copy(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct scratch, request)->job); }
-
 static struct bytes key_of(const void *blob) { return blob_bytes(blob); }
 
 /* A key that was looked for before is missing for good: it never existed, or the script deleted it. */
@@ -46,7 +44,7 @@ static struct entry *fetch(struct call *call, struct bytes key)
 
     scratch->asker = call;
     scratch->key = key;
-    mail_post(&scratch->request);
+    mail_post(job_mail(scratch->copier, &scratch->job));
     while (sem_wait(&scratch->copied)) continue;
     return keyspace_find(&call->database->keyspace, call->slot, key);
 }
@@ -63,7 +61,7 @@ struct scratch *scratch_create(struct worker *worker)
     node->shards[0]->fetch_missing = fetch;
 
     scratch->touched = mem_zalloc((size_t)node->database_count * sizeof *scratch->touched);
-    scratch->request = (struct mail){.to = worker, .deliver = submit_copy};
+    scratch->copier = worker;
     scratch->job.run = copy_key;
     sem_init(&scratch->copied, 0, 0);
     return scratch;

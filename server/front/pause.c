@@ -47,30 +47,24 @@ static void finish_sweep(struct mail *mail)
     mem_free(sweep);
 }
 
-static void submit_sweep(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct sweep, mail)->job); }
-
 static void run_sweep(struct job *job, struct call *call)
 {
     struct sweep *sweep = CONTAINER_OF(job, struct sweep, job);
     unsigned next = call->worker->index + 1;
 
     expiry_review(call);
-    sweep->mail = next < call->node->worker_count
-                      ? (struct mail){.to = call->node->workers[next], .deliver = submit_sweep}
-                      : (struct mail){.to = call->worker, .deliver = finish_sweep};
-    worker_send(call->worker, &sweep->mail);
+    sweep->mail = (struct mail){.to = call->worker, .deliver = finish_sweep};
+    worker_send(call->worker,
+                next < call->node->worker_count ? job_mail(call->node->workers[next], job) : &sweep->mail);
 }
 
 static void start_sweep(struct node *node, struct client *client)
 {
     struct sweep *sweep = mem_alloc(sizeof *sweep);
 
-    *sweep = (struct sweep){{.to = node->workers[0], .deliver = submit_sweep},
-                            {.run = run_sweep},
-                            node,
-                            client ? client_retain(client) : NULL};
+    *sweep = (struct sweep){.job.run = run_sweep, .node = node, .client = client ? client_retain(client) : NULL};
     node->pause->sweeps_under_way++;
-    mail_post(&sweep->mail);
+    mail_post(job_mail(node->workers[0], &sweep->job));
 }
 
 void pause_begin(struct node *node, enum pause_purpose purpose, struct pause_terms terms, struct client *client)

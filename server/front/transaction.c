@@ -119,7 +119,7 @@ static void include_conditions(struct transaction *transaction, const struct cal
 {
     transaction->command_flags |= CMD_READONLY;
     for (int at = 0; (at = conditions_next_key(exec->argv, exec->argc, at));)
-        include_slot(transaction, exec->node->is_clustered ? key_slot(exec->argv[at]) : 0);
+        include_slot(transaction, node_slot_of(exec->node, exec->argv[at]));
 }
 
 /* Why the transaction cannot go to a shard, or NULL. */

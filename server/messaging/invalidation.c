@@ -59,6 +59,5 @@ void invalidation_send(const struct call *call, const struct tracker *tracker, c
     struct buffer *text =
         write_to(call, redirect ? redirect : client, (struct letter){.open = open_invalidation, .kind = (uint8_t)kind});
 
-    if (count) resp_append_header(text, RESP_ARRAY, (int64_t)count);
-    for (size_t i = 0; i < count; i++) resp_append_bulk(text, keys[i]);
+    if (count) resp_append_array(text, keys, count);
 }

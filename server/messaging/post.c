@@ -98,7 +98,7 @@ struct buffer *post_add(struct node *node, struct mail_list *outbox, struct lett
         mail_list_append(outbox, &sack->mail);
     }
     letter.text_start = sack->text.size;
-    buffer_append(&sack->letters, (struct bytes){(const char *)&letter, sizeof letter});
+    buffer_append(&sack->letters, BYTES_OF_OBJECT(letter));
     sack->workers |= letter.workers;
     sack->copied_bytes += sizeof letter + copied_bytes;
     return &sack->text;

@@ -102,13 +102,9 @@ static void invalidate(const struct call *call, struct key_queue *readers, uint6
 static void submit(struct chore *chore)
 {
     struct worker *worker = chore->batch.mail.to;
-    struct mail_list lists[THREADS_MAX];
 
-    lists[chore->shard] = (struct mail_list){0};
-    mail_list_append(&lists[chore->shard], &chore->batch.mail);
-    uint64_t shard = 1ULL << chore->shard;
-    shards_hand_over(worker->node, shard, lists);
-    worker_ask_visits(worker, shard);
+    shard_hand_over(worker->node->shards[chore->shard], &chore->batch.mail);
+    worker_ask_visits(worker, 1ULL << chore->shard);
 }
 
 static bool is_over_limit(const struct node *node)
@@ -150,14 +146,13 @@ void tracking_enforce_limit(struct worker *worker)
     submit(&tracking->trim);
 }
 
-static void note_keys(const struct call *call, const struct key_spec *spec)
+static void note_key(void *context, struct bytes key, UNUSED const struct key_spec *spec)
 {
+    const struct call *call = context;
     struct tracker *tracker = call->client->tracker;
-    struct key_range keys = key_spec_range(spec, call->argv, call->argc);
 
-    for (int i = keys.first; i <= keys.last; i += keys.step)
-        if (interests_add(&tracker->reads[call->shard->index], readers_on(call->shard), call->argv[i], tracker))
-            recount(call->shard, 1);
+    if (interests_add(&tracker->reads[call->shard->index], readers_on(call->shard), key, tracker))
+        recount(call->shard, 1);
 }
 
 void tracking_note_reads(const struct call *call)
@@ -167,8 +162,7 @@ void tracking_note_reads(const struct call *call)
     if ((command->flags & (CMD_READONLY | CMD_RUNS_SCRIPT)) != CMD_READONLY || !command->keys.use || call->blocked)
         return;
     trim(call); /* First, so that no key of this call is invalidated before its reply. */
-    note_keys(call, &command->keys);
-    note_keys(call, &command->more_keys);
+    request_visit_keys(REQUEST_OF(call), note_key, (void *)call);
     tracking_enforce_limit(call->worker);
 }
 
@@ -231,7 +225,7 @@ void tracking_note_change(const struct call *call, struct bytes key)
     if (changes->author_id != author_id(call)) tracking_end_unit(call);
     changes->author_id = author_id(call);
     key = arena_copy(&changes->arena, key);
-    buffer_append(&changes->keys, (struct bytes){(const char *)&key, sizeof key});
+    buffer_append(&changes->keys, BYTES_OF_OBJECT(key));
 }
 
 static void free_readers_of_key(void *item)

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "net/memory.h"
-#include "net/resp_parser.h"
 #include "server/migration/state.h"
 #include "server/node.h"
 #include "server/persist/journal.h"
@@ -34,12 +33,10 @@ static void release(struct extract *extract)
     mem_free(extract);
 }
 
-static bool is_in_slots(const struct frame *frame, const struct slot_set *slots)
+static bool is_in_slots(struct request request, const struct slot_set *slots)
 {
-    const struct command *command = command_find(frame->argv, frame->argc);
-    struct key_range keys = key_spec_range(&command->keys, frame->argv, frame->argc);
-
-    return keys.first <= keys.last && slot_set_has(slots, key_slot(frame->argv[keys.first]));
+    struct key_range keys = key_spec_range(&request.command->keys, request.argv, request.argc);
+    return keys.first <= keys.last && slot_set_has(slots, key_slot(request.argv[keys.first]));
 }
 
 /* For whoever writes the journal. MULTI and EXEC are left out, since nobody sees the target's keys meanwhile. */
@@ -51,13 +48,14 @@ static void take_changes(void *context, struct bytes commands)
     struct arena arena = {0};
 
     pthread_mutex_lock(&mover->lock);
-    for (struct frame frame; commands.size; commands = bytes_slice(commands, frame.size, commands.size)) {
-        ASSERT(resp_parse(&(struct resp_parser){0}, commands, INT64_MAX, &arena, &frame) == PARSE_DONE);
-        if (!is_in_slots(&frame, &extract->slots)) continue;
+    while (commands.size) {
+        const char *start = commands.data;
+
+        if (!is_in_slots(effects_take(&commands, &arena), &extract->slots)) continue;
         if (limit && mover->fresh_changes.size > limit)
             mover_spoil(mover, "the changes have outgrown a replica's client-output-buffer-limit");
         else
-            spool_append(&mover->fresh_changes, bytes_slice(commands, 0, frame.size));
+            spool_append(&mover->fresh_changes, (struct bytes){start, (size_t)(commands.data - start)});
     }
     pthread_mutex_unlock(&mover->lock);
     arena_free(&arena);

@@ -67,7 +67,7 @@ static void replay_changes(struct mover *mover)
     if (!replay_finish(replay))
         mover_fail(mover, "the target cannot apply a change: %.*s", (int)replay->problem.size,
                    buffer_bytes(&replay->problem).data);
-    if (size) memmove(changes->data, changes->data + size, changes->size -= size);
+    buffer_drop_front(changes, size);
     if (eviction_is_outrun(mover->node)) mover_spoil(mover, "the target is over maxmemory");
 }
 

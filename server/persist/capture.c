@@ -74,7 +74,7 @@ static void note_found(void *entry, void *found)
 {
     __builtin_prefetch(entry, 1);
     __builtin_prefetch((const char *)entry + CACHE_LINE - 1);
-    buffer_append(found, (struct bytes){(const char *)&entry, sizeof entry});
+    buffer_append(found, BYTES_OF_OBJECT(entry));
 }
 
 static void leave_source(struct capture *capture, struct capture_source *source)

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/descriptor.h"
 #include "server/persist/rdb_codec.h"
 
 struct path path_of(const char *format, ...)
@@ -50,13 +51,14 @@ bool file_write(int fd, struct bytes *bytes)
     return true;
 }
 
-static bool close_with(int fd, bool outcome)
+bool file_read(const char *path, struct buffer *content)
 {
-    int error = errno;
+    enum { STEP = 64 * 1024 };
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = -1;
 
-    if (fd >= 0) close(fd);
-    errno = error;
-    return outcome;
+    while (fd >= 0 && (size = read(fd, buffer_reserve(content, STEP), STEP)) > 0) content->size += (size_t)size;
+    return close_with(fd, size == 0);
 }
 
 bool directory_sync(const char *path)
@@ -65,16 +67,28 @@ bool directory_sync(const char *path)
     return close_with(fd, fd >= 0 && !fsync(fd));
 }
 
-bool file_rename(const char *directory, const char *from, const char *to)
+static int directory_size(const char *path)
 {
-    return !rename(path_of("%s/%s", directory, from).text, path_of("%s/%s", directory, to).text) &&
-           directory_sync(directory);
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
 }
 
-bool file_replace(const char *directory, const char *temporary, const char *name, struct bytes content)
+struct path path_of_draft(const char *path)
 {
-    int fd = file_overwrite(path_of("%s/%s", directory, temporary).text);
-    return close_with(fd, fd >= 0 && file_write(fd, &content) && !fsync(fd)) && file_rename(directory, temporary, name);
+    return path_of("%.*stemp-%s", directory_size(path), path, path + directory_size(path));
+}
+
+bool file_rename(const char *from, const char *to)
+{
+    return !rename(from, to) && directory_sync(path_of("%.*s.", directory_size(to), to).text);
+}
+
+bool file_replace(const char *path, struct bytes content)
+{
+    struct path draft = path_of_draft(path);
+    int fd = file_overwrite(draft.text);
+
+    return close_with(fd, fd >= 0 && file_write(fd, &content) && !fsync(fd)) && file_rename(draft.text, path);
 }
 
 bool file_map_open(int fd, struct bytes *content)

@@ -1,18 +1,21 @@
-/* files.h: what the log and the snapshots ask of the file system. Paths are relative to the server's directory, and
- * a failure returns false or -1 with errno set.
+/* files.h: what the server asks of the file system. Paths are relative to its directory, and a failure
+ * returns false or -1 with errno set.
  *
  * Thread: any. */
 #pragma once
 
 #include <limits.h>
 
-#include "net/bytes.h"
+#include "net/buffer.h"
 
 struct path {
     char text[PATH_MAX];
 };
 
 PRINTF_LIKE(1) struct path path_of(const char *format, ...);
+
+/* Where the next version of a file is written: beside it, as "temp-" and its name. */
+struct path path_of_draft(const char *path);
 
 /* Creates or empties a file that only its owner may read. */
 int file_create(const char *path);
@@ -29,11 +32,14 @@ bool file_write(int fd, struct bytes *bytes);
 /* Makes the names in a directory durable. */
 bool directory_sync(const char *path);
 
-/* Gives a file that has been synced its final name, durably. */
-bool file_rename(const char *directory, const char *from, const char *to);
+/* Gives a file that has been synced its final name in the same directory, durably. */
+bool file_rename(const char *from, const char *to);
 
-/* Replaces a small file in one step, by way of the name `temporary`. */
-bool file_replace(const char *directory, const char *temporary, const char *name, struct bytes content);
+/* Replaces a small file in one step, by way of its draft. */
+bool file_replace(const char *path, struct bytes content);
+
+/* Appends a file that cannot be mapped, since it may be a pipe, or be rewritten meanwhile. */
+bool file_read(const char *path, struct buffer *content);
 
 bool file_map(const char *path, struct bytes *content);
 bool file_map_open(int fd, struct bytes *content);

@@ -4,28 +4,31 @@
 #include "server/shard/gate.h"
 #include "slots/hash_slot.h"
 
-static void move_keys(struct call *call, const struct key_spec *spec, bool goes_home)
+static void move_key(struct call *from, struct call *to, struct bytes key)
 {
-    struct key_range keys = key_spec_range(spec, call->argv, call->argc);
-
-    for (int i = keys.first; i <= keys.last; i += keys.step) {
-        struct call home = *call, *from = goes_home ? call : &home, *to = goes_home ? &home : call;
-
-        call_move_to_slot(&home, key_slot(call->argv[i]));
-        struct entry *entry = home.slot == call->slot ? NULL : key_edit(from, call->argv[i]);
-        if (entry) key_move(from, entry, to, call->argv[i], NULL);
-    }
+    struct entry *entry = from->slot == to->slot ? NULL : key_edit(from, key);
+    if (entry) key_move(from, entry, to, key, NULL);
 }
 
-static void move_all_keys(struct call *call, bool goes_home)
+static void fetch_key(void *call, struct bytes key, UNUSED const struct key_spec *spec)
 {
-    move_keys(call, &call->command->keys, goes_home);
-    move_keys(call, &call->command->more_keys, goes_home);
+    struct call home = *(struct call *)call;
+
+    call_move_to_slot(&home, key_slot(key));
+    move_key(&home, call, key);
+}
+
+static void return_key(void *call, struct bytes key, UNUSED const struct key_spec *spec)
+{
+    struct call home = *(struct call *)call;
+
+    call_move_to_slot(&home, key_slot(key));
+    move_key(call, &home, key);
 }
 
 void call_run_gathered(struct call *call)
 {
-    move_all_keys(call, false);
+    request_visit_keys(REQUEST_OF(call), fetch_key, call);
     call_run(call);
-    move_all_keys(call, true);
+    request_visit_keys(REQUEST_OF(call), return_key, call);
 }

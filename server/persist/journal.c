@@ -5,7 +5,6 @@
 #include "net/clock.h"
 #include "net/log.h"
 #include "net/memory.h"
-#include "net/resp_parser.h"
 #include "net/thread.h"
 #include "server/admin/spikes.h"
 #include "server/front/client.h"
@@ -47,8 +46,7 @@ static void take_commands(struct journal *journal, struct effects *effects)
         SWAP(*pending, *commands);
     } else {
         spool_append(pending, (struct bytes){commands->data, effects->unit_start});
-        memmove(commands->data, commands->data + effects->unit_start, unfinished);
-        commands->size = unfinished;
+        buffer_drop_front(commands, effects->unit_start);
         if (!unfinished) spool_empty(commands);
     }
     journal->appended += (int64_t)(pending->size - size_before);
@@ -208,28 +206,30 @@ void journal_retry(struct journal *journal)
     if (write_through(journal, INT64_MAX)) clear_faults(journal, JOURNAL_WRITE_FAILED | JOURNAL_ISOLATED);
 }
 
-static void mark_keys(struct journal *journal, const struct frame *frame, const struct key_spec *spec)
+static void mark_key(void *slots, struct bytes key, UNUSED const struct key_spec *spec)
 {
-    struct key_range keys = key_spec_range(spec, frame->argv, frame->argc);
-
-    for (int i = keys.first; i <= keys.last; i += keys.step) {
-        int slot = key_slot(frame->argv[i]);
-        journal->unwritten_slots[slot / 64] |= 1ULL << slot % 64;
-    }
+    slot_set_add(slots, key_slot(key));
 }
 
-static void mark_unwritten(struct journal *journal, struct bytes commands)
+static void mark_unwritten(struct slot_set *slots, struct bytes commands)
 {
     struct arena arena = {0};
 
-    for (struct frame frame; commands.size; commands = bytes_slice(commands, frame.size, commands.size)) {
-        ASSERT(resp_parse(&(struct resp_parser){0}, commands, INT64_MAX, &arena, &frame) == PARSE_DONE);
-        const struct command *command = command_find(frame.argv, frame.argc);
-        if (command->scope == SCOPE_NODE) memset(journal->unwritten_slots, 0xff, sizeof journal->unwritten_slots);
-        mark_keys(journal, &frame, &command->keys);
-        mark_keys(journal, &frame, &command->more_keys);
+    while (commands.size) {
+        struct request request = effects_take(&commands, &arena);
+
+        if (request.command->scope == SCOPE_NODE) slot_set_add_range(slots, 0, SLOT_COUNT - 1);
+        request_visit_keys(&request, mark_key, slots);
     }
     arena_free(&arena);
+}
+
+bool journal_lacks_keys(const struct journal *journal, const struct request *request)
+{
+    struct slot_set slots = no_slots;
+
+    request_visit_keys(request, mark_key, &slots);
+    return slot_set_overlaps(&slots, &journal->unwritten_slots);
 }
 
 void journal_isolate(struct journal *journal)
@@ -238,9 +238,9 @@ void journal_isolate(struct journal *journal)
 
     pthread_mutex_lock(&journal->lock);
     while (journal->is_writing) pthread_cond_wait(&journal->has_advanced, &journal->lock);
-    memset(journal->unwritten_slots, 0, sizeof journal->unwritten_slots);
+    journal->unwritten_slots = no_slots;
     for (size_t i = 0; i < COUNT_OF(rounds); i++) {
-        mark_unwritten(journal, buffer_bytes(&rounds[i]->commands));
+        mark_unwritten(&journal->unwritten_slots, buffer_bytes(&rounds[i]->commands));
         /* Any of this mail may tell of an unwritten change, so all of it waits for the last one. */
         mail_list_take(&journal->pending.mail.after_commit, &rounds[i]->mail.after_write);
     }

@@ -15,7 +15,7 @@
 #include "net/chain.h"
 #include "server/mail.h"
 #include "server/shard/effects.h"
-#include "slots/hash_slot.h"
+#include "slots/slot_set.h"
 
 #define NO_FILE (-1)
 #define NO_REPLICA_AWAITED INT64_MAX
@@ -49,7 +49,7 @@ struct journal {
     bool is_tapped;                                         /* Likewise. Whether replication gets what is written. */
     void (*listener)(void *context, struct bytes commands); /* Likewise. */
     void *listener_context;
-    uint64_t unwritten_slots[SLOT_COUNT / 64]; /* While isolated. */
+    struct slot_set unwritten_slots; /* While isolated. */
 
     _Alignas(CACHE_LINE) _Atomic bool has_backlog;
     pthread_mutex_t lock;
@@ -86,6 +86,9 @@ void journal_await_retired(struct journal *journal);
  * file; the file before is synced and closed in the background. It fails if that one cannot be completed. */
 bool journal_switch(struct journal *journal, int fd, int64_t size, int64_t *position);
 void journal_isolate(struct journal *journal);
+
+/* While isolated, for whoever holds a shard: whether the file may lack a change to one of the request's keys. */
+bool journal_lacks_keys(const struct journal *journal, const struct request *request);
 
 /* These two need every shard in hand too, and first write what is pending; they return false if that fails. After the
  * first, changes go to the replicas' stream, which is at `offset`, and name their database anew. The second ends that,

@@ -24,13 +24,16 @@ struct path log_folder_path(const struct log_folder *folder, const char *name)
 
 static struct path manifest_name(const struct log_folder *folder) { return path_of("%s.manifest", stem_of(folder)); }
 
-/* The next manifest is written under this name. While there is no manifest, the file also says that the files beside
- * it belong to a log that was never finished. */
-static struct path draft_name(const struct log_folder *folder) { return path_of("temp-%s.manifest", stem_of(folder)); }
-
 struct path log_folder_manifest_path(const struct log_folder *folder)
 {
     return log_folder_path(folder, manifest_name(folder).text);
+}
+
+/* The next manifest is written here. While there is no manifest, the file also says that the files beside it belong to
+ * a log that was never finished. */
+static struct path draft_path(const struct log_folder *folder)
+{
+    return path_of_draft(log_folder_manifest_path(folder).text);
 }
 
 static void for_each_unlisted(const struct log_folder *folder, void (*visit)(const char *path))
@@ -62,8 +65,7 @@ void log_folder_open(struct log_folder *folder)
 
     if (!file_map(path.text, &text)) {
         if (errno != ENOENT) log_fatal("Cannot read %s: %m", path.text);
-        if (access(log_folder_path(folder, draft_name(folder).text).text, F_OK))
-            for_each_unlisted(folder, refuse_orphan);
+        if (access(draft_path(folder).text, F_OK)) for_each_unlisted(folder, refuse_orphan);
         return;
     }
     const char *problem = manifest_parse(&folder->manifest, text, &line_number);
@@ -77,9 +79,7 @@ static int store(const struct log_folder *folder, const struct manifest *parts)
     struct buffer text = {0};
 
     manifest_format(parts, &text);
-    bool is_stored =
-        file_replace(directory_of(folder), draft_name(folder).text, manifest_name(folder).text, buffer_bytes(&text));
-    int error = is_stored ? 0 : errno;
+    int error = file_replace(log_folder_manifest_path(folder).text, buffer_bytes(&text)) ? 0 : errno;
     buffer_free(&text);
     return error;
 }
@@ -165,7 +165,7 @@ int log_folder_resume(struct log_folder *folder)
 /* A log that was off has a gap, so its new increment is listed only together with the new base. */
 static int start_afresh(struct log_folder *folder, struct increment *next)
 {
-    int draft = file_overwrite(log_folder_path(folder, draft_name(folder).text).text);
+    int draft = file_overwrite(draft_path(folder).text);
     if (draft < 0) return errno;
     close(draft);
     return create_increment(folder, next);
@@ -263,16 +263,14 @@ void log_folder_turn_off(struct log_folder *folder)
 int log_folder_set_aside(struct log_folder *folder)
 {
     struct path aside = log_folder_path(folder, path_of("superseded-%ld", clock_unix_ms()).text);
-    struct path draft = log_folder_path(folder, draft_name(folder).text);
+    struct path draft = draft_path(folder);
 
     if (access(log_folder_manifest_path(folder).text, F_OK) && errno == ENOENT) {
         manifest_free(&folder->manifest); /* Somebody has deleted the log. */
         return 0;
     }
     /* As a draft, the manifest is out of force, and excuses the files that a crash would leave. */
-    if (mkdir(aside.text, 0700) ||
-        !file_rename(directory_of(folder), manifest_name(folder).text, draft_name(folder).text))
-        return errno;
+    if (mkdir(aside.text, 0700) || !file_rename(log_folder_manifest_path(folder).text, draft.text)) return errno;
 
     bool is_moved = true;
     for (size_t i = 0; i < folder->manifest.count && is_moved; i++) {

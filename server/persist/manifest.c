@@ -51,20 +51,15 @@ static const char *add_line(struct manifest *manifest, const struct bytes *words
 
 const char *manifest_parse(struct manifest *manifest, struct bytes text, int *line_number)
 {
-    const struct bytes byte_order_mark = BYTES("\xef\xbb\xbf");
     struct arena arena = {0};
     const char *problem = NULL;
 
-    if (bytes_equal(bytes_slice(text, 0, MIN(text.size, byte_order_mark.size)), byte_order_mark))
-        text = bytes_slice(text, byte_order_mark.size, text.size);
     for (*line_number = 0; text.size && !problem;) {
-        const char *line_end = memchr(text.data, '\n', text.size);
-        struct bytes line = bytes_slice(text, 0, line_end ? (size_t)(line_end + 1 - text.data) : text.size), *words;
+        struct bytes line = take_line(&text), *words;
         int count;
 
         ++*line_number;
-        text = bytes_slice(text, line.size, text.size);
-        if (line.data[0] == '#') continue;
+        if (bytes_start_with(line, BYTES("#"))) continue;
         if (!split_words(line, &arena, &words, &count))
             problem = "unbalanced quotes";
         else if (count)

@@ -228,7 +228,7 @@ static void decode_ahead(const struct load *load, size_t offset, struct rdb_valu
 
 static void send_record(struct load *load, size_t offset, struct bytes key)
 {
-    int slot = load->node->is_clustered ? key_slot(key) : 0;
+    int slot = node_slot_of(load->node, key);
     unsigned shard = shard_map_owner(&load->node->map, slot);
     struct parcel *parcel = load->parcels[shard];
 

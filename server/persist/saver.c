@@ -92,7 +92,7 @@ static struct path dump_name(const struct settings *settings)
 int saver_dump(struct saver *saver, void (*at_cut)(void *context), void *context)
 {
     const struct settings *settings = saver->node->settings;
-    struct path name = dump_name(settings), temporary = path_of("temp-%s", name.text);
+    struct path name = dump_name(settings), temporary = path_of_draft(name.text);
     struct dump dump = {
         .snapshot = {.dialect = (enum rdb_dialect)settings->rdb_dialect,
                      .at_cut = cut_dump,
@@ -104,7 +104,7 @@ int saver_dump(struct saver *saver, void (*at_cut)(void *context), void *context
 
     saver->dumps.started_unix_ms = clock_unix_ms();
     int error = file_claim(name.text) ? snapshot_write_file(&dump.snapshot, saver->node, temporary.text) : errno;
-    if (!error && !file_rename(".", temporary.text, name.text)) {
+    if (!error && !file_rename(temporary.text, name.text)) {
         error = errno;
         unlink(temporary.text);
     }

@@ -125,7 +125,7 @@ static void write_end(struct progress *progress)
     buffer_append_char(&progress->header, (char)RDB_END);
     emit(progress, &progress->header);
     uint64_t checksum = htole64(progress->checksums[snapshot->needs_newer_version]);
-    write_bytes(progress, (struct bytes){(const char *)&checksum, sizeof checksum});
+    write_bytes(progress, BYTES_OF_OBJECT(checksum));
     if (!progress->error && pwrite(snapshot->fd, magic.data, magic.size, 0) < 0) progress->error = errno;
 }
 

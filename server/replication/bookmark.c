@@ -35,8 +35,7 @@ void replication_leave_bookmark(struct replication *replication)
         buffer_printf(&text, "%s %ld %d %ld\n", stream->history.id, stream->backlog.end, replication->stream_database,
                       log_folder_size(&node->saver->log));
     pthread_mutex_unlock(&stream->lock);
-    if (text.size &&
-        !file_replace(node->settings->appenddirname, "temp-" BOOKMARK_NAME, BOOKMARK_NAME, buffer_bytes(&text)))
+    if (text.size && !file_replace(log_folder_path(&node->saver->log, BOOKMARK_NAME).text, buffer_bytes(&text)))
         log_line(LOG_NOTICE, "Cannot note the replication offset: %m");
     buffer_free(&text);
 }

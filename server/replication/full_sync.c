@@ -1,6 +1,5 @@
 /* A snapshot for the replicas that wait for one. It goes to a file without a name, so a slow replica costs no memory.
  */
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -151,8 +150,7 @@ void full_sync_write_functions(struct node *node, struct buffer *out)
     buffer_append(&file, rdb_magic(RDB_FOR_REDIS, false));
     functions_dump(&node->scripts->functions, &file);
     buffer_append_char(&file, (char)RDB_END);
-    uint64_t checksum = htole64(rdb_checksum(0, buffer_bytes(&file)));
-    buffer_append(&file, (struct bytes){(const char *)&checksum, sizeof checksum});
+    rdb_write_fixed(&file, rdb_checksum(0, buffer_bytes(&file)), RDB_CHECKSUM_SIZE);
     resp_append_header(out, '$', (int64_t)file.size);
     buffer_append(out, buffer_bytes(&file));
     buffer_free(&file);

@@ -52,8 +52,7 @@ bool uplink_send(struct uplink *uplink, const struct bytes *argv, size_t argc)
 {
     struct buffer request = {0};
 
-    resp_append_header(&request, RESP_ARRAY, (int64_t)argc);
-    for (size_t i = 0; i < argc; i++) resp_append_bulk(&request, argv[i]);
+    resp_append_array(&request, argv, argc);
     bool is_sent = line_send(&uplink->line, buffer_bytes(&request));
     buffer_free(&request);
     return is_sent;

@@ -42,10 +42,8 @@ void feed_push(struct replication *replication, struct replica_feed *feed)
     struct buffer *preamble = &feed->preamble;
 
     if (feed->is_stuck || feed->stage == FEED_DROPPED) return;
-    if (UNLIKELY(preamble->size)) {
-        size_t size = send_vectors(feed, &(struct iovec){preamble->data, preamble->size}, 1);
-        memmove(preamble->data, preamble->data + size, preamble->size -= size);
-    }
+    if (UNLIKELY(preamble->size))
+        buffer_drop_front(preamble, send_vectors(feed, &(struct iovec){preamble->data, preamble->size}, 1));
     if (!preamble->size && feed->stage == FEED_ONLINE && feed->sent < backlog->end) {
         struct iovec vectors[BLOCKS_PER_SEND];
         size_t count = backlog_gather(backlog, feed->sent, vectors, COUNT_OF(vectors));
@@ -203,10 +201,7 @@ void replication_pass_on(const struct call *call)
     const struct replication *replication = call->node->replication;
 
     if (!call->node->journal->is_tapped || replication->has_node_id || call->flags & CALL_UNRECORDED) return;
-
-    struct buffer *command = &open_passing(call)->command;
-    resp_append_header(command, RESP_ARRAY, call->argc);
-    for (int i = 0; i < call->argc; i++) resp_append_bulk(command, call->argv[i]);
+    resp_append_array(&open_passing(call)->command, call->argv, (size_t)call->argc);
 }
 
 int64_t replication_excess_memory(const struct replication *replication)

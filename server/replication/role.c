@@ -7,6 +7,7 @@
 #include "net/memory.h"
 #include "net/number.h"
 #include "net/thread.h"
+#include "net/words.h"
 #include "server/front/client.h"
 #include "server/front/pause.h"
 #include "server/replication/uplink.h"
@@ -103,7 +104,7 @@ bool role_promote(struct replication *replication, struct client *client)
     bool must_wait = !replication->is_leading;
     if (must_wait && client) {
         client_suspend(client_retain(client));
-        buffer_append(&replication->promoters, (struct bytes){(const char *)&client, sizeof(struct client *)});
+        buffer_append(&replication->promoters, BYTES_OF_OBJECT(client));
     }
     role_order_primary(replication);
     pthread_mutex_unlock(&replication->lock);
@@ -285,10 +286,8 @@ bool peer_parse(struct bytes host, struct bytes port, struct peer *peer)
 
 static bool parse_setting(struct bytes text, struct peer *primary)
 {
-    const char *space = memchr(text.data, ' ', text.size);
-    size_t host_size = space ? (size_t)(space - text.data) : 0;
-
-    return space && peer_parse(bytes_slice(text, 0, host_size), bytes_slice(text, host_size + 1, text.size), primary);
+    struct bytes host = take_until(&text, ' ');
+    return peer_parse(host, text, primary);
 }
 
 const char *replicaof_check(struct bytes text, UNUSED int64_t *unused)

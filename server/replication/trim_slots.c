@@ -27,8 +27,7 @@ static void trim_table(struct call *call, const bool *is_trimmed)
     struct buffer found = {0};
 
     for (const struct entry *entry; (entry = table_next(table, &iterator));)
-        if (is_trimmed[key_slot(entry_key(entry))])
-            buffer_append(&found, (struct bytes){(const char *)&entry, sizeof(struct entry *)});
+        if (is_trimmed[key_slot(entry_key(entry))]) buffer_append(&found, BYTES_OF_OBJECT(entry));
     for (size_t i = 0; i < found.size / sizeof(struct entry *); i++)
         delete_key(call, ((const struct entry **)(void *)found.data)[i]);
     buffer_free(&found);

@@ -49,8 +49,7 @@ struct publication editions_find(const struct node *node, struct bytes name, boo
 
 static void add(struct buffer *list, struct publication publication)
 {
-    if (edition_beats(publication.edition, (struct edition){0}))
-        buffer_append(list, (struct bytes){(const char *)&publication, sizeof publication});
+    if (edition_beats(publication.edition, (struct edition){0})) buffer_append(list, BYTES_OF_OBJECT(publication));
 }
 
 static bool names_library(const struct note *note, struct bytes *name)

@@ -34,14 +34,8 @@ static const char *judge_write(const struct node *node)
     if (bars & BAR_LOG_FAULT) return log_error(node->journal->error);
     if (bars & BAR_SNAPSHOT_FAILED)
         return "MISCONF slotd is configured to save RDB snapshots, but it's currently unable to persist to disk. "
-               "Writes "
-               "are refused because of stop-writes-on-bgsave-error; the server's log has the cause.";
+               "Writes are refused because of stop-writes-on-bgsave-error; the server's log has the cause.";
     return bars & BAR_STOPPING ? "TRYAGAIN The server is shutting down" : NULL;
-}
-
-static bool is_unwritten(const struct journal *journal, int slot)
-{
-    return journal->unwritten_slots[slot / 64] >> slot % 64 & 1;
 }
 
 /* Whether a read could see a change that the log has failed to take. */
@@ -51,15 +45,9 @@ static bool may_see_unwritten(const struct call *call)
 
     if (!(journal->faults & JOURNAL_ISOLATED)) return false;
     if (!call->command)
-        return call->flags & CALL_HOLDS_NODE || !call->node->is_clustered || is_unwritten(journal, call->slot);
-
-    const struct key_spec *specs[] = {&call->command->keys, &call->command->more_keys};
-    for (size_t i = 0; i < COUNT_OF(specs); i++) {
-        struct key_range keys = key_spec_range(specs[i], call->argv, call->argc);
-        for (int j = keys.first; j <= keys.last; j += keys.step)
-            if (is_unwritten(journal, key_slot(call->argv[j]))) return true;
-    }
-    return !call->command->keys.use;
+        return call->flags & CALL_HOLDS_NODE || !call->node->is_clustered ||
+               slot_set_has(&journal->unwritten_slots, call->slot);
+    return !call->command->keys.use || journal_lacks_keys(journal, REQUEST_OF(call));
 }
 
 /* The commands of a transaction or script are judged one by one instead. */

@@ -125,8 +125,7 @@ void waiters_refuse(const struct call *call, const char *(*judge)(const struct c
     for (const struct key_queue *queue; (queue = table_next(&call->database->awaited, &iterator));) {
         CHAIN_FOR_EACH(link, &queue->members) {
             const struct waiter *waiter = key_member_of(link)->owner;
-            if (waiter && judge(&waiter->call))
-                buffer_append(&refused, (struct bytes){(const char *)&waiter->call.client, sizeof(struct client *)});
+            if (waiter && judge(&waiter->call)) buffer_append(&refused, BYTES_OF_OBJECT(waiter->call.client));
         }
     }
     struct client **clients = (void *)refused.data;

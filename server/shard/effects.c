@@ -1,5 +1,6 @@
 #include "server/shard/effects.h"
 
+#include "net/resp_parser.h"
 #include "server/node.h"
 #include "server/shard/spool.h"
 #include "server/worker.h"
@@ -48,6 +49,15 @@ void effect_state(struct call *call, const struct bytes *argv, size_t argc)
     effect_begin(call, argc);
     if (!effects_wanted(call)) return;
     for (size_t i = 0; i < argc; i++) append_word(&call->worker->effects.commands, argv[i]);
+}
+
+struct request effects_take(struct bytes *commands, struct arena *arena)
+{
+    struct frame frame;
+
+    ASSERT(resp_parse(&(struct resp_parser){0}, *commands, INT64_MAX, arena, &frame) == PARSE_DONE);
+    *commands = bytes_slice(*commands, frame.size, commands->size);
+    return (struct request){command_find(frame.argv, frame.argc), frame.argv, frame.argc};
 }
 
 static void enclose_unit(struct effects *effects)

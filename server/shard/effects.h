@@ -7,6 +7,7 @@
  * Thread: whoever holds call->shard. */
 #pragma once
 
+#include "net/arena.h"
 #include "server/commands/call.h"
 
 /* What a worker's calls have changed since it last published. */
@@ -19,6 +20,9 @@ struct effects {
 };
 
 void effects_end_unit(struct effects *effects);
+
+/* Takes the first command off effects that were recorded here. Its arguments go into the arena. */
+struct request effects_take(struct bytes *commands, struct arena *arena);
 
 void effects_select(struct buffer *commands, int database_index);
 

@@ -88,24 +88,21 @@ static void run_job(struct job *job, struct call *call)
     struct node_errand *errand = CONTAINER_OF(job, struct node_errand, job);
 
     errand->run(call, errand->context);
-    errand->mail.deliver = report_done;
     if (call->worker->effects.has_news)
         worker_send(call->worker, &errand->mail);
     else
         mail_post(&errand->mail);
 }
 
-static void submit_job(struct mail *mail) { job_submit(mail->to, &CONTAINER_OF(mail, struct node_errand, mail)->job); }
-
 void errand_run_node_wide(struct node *node, void (*run)(struct call *call, void *context), void *context)
 {
-    struct node_errand errand = {.mail = {.to = node->workers[0], .deliver = submit_job},
+    struct node_errand errand = {.mail = {.to = node->workers[0], .deliver = report_done},
                                  .job = {.run = run_job},
                                  .run = run,
                                  .context = context};
 
     sem_init(&errand.done, 0, 0);
-    mail_post(&errand.mail);
+    mail_post(job_mail(node->workers[0], &errand.job));
     take(&errand.done);
     sem_destroy(&errand.done);
 }

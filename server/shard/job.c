@@ -60,6 +60,14 @@ void job_submit(struct worker *worker, struct job *job)
     worker_ask_visits(worker, node_all_shards(node));
 }
 
+static void submit_mailed(struct mail *mail) { job_submit(mail->to, CONTAINER_OF(mail, struct job, request)); }
+
+struct mail *job_mail(struct worker *worker, struct job *job)
+{
+    job->request = (struct mail){.to = worker, .deliver = submit_mailed};
+    return &job->request;
+}
+
 void job_park(struct batch *place)
 {
     place_of(&place->mail)->is_parked = true;

@@ -9,6 +9,7 @@
 
 #include "net/chain.h"
 #include "server/commands/call.h"
+#include "server/mail.h"
 
 struct batch;
 
@@ -19,6 +20,7 @@ struct job {
     /* For when a script has made a shard BUSY. If NULL, the job waits for as long as it takes. */
     void (*refuse)(struct job *job, const char *error);
 
+    struct mail request;
     struct link link;
     struct job_place *places;
     uint64_t parked, unanswered;
@@ -30,6 +32,9 @@ struct jobs {
 };
 
 void job_submit(struct worker *worker, struct job *job);
+
+/* For other threads: the mail that has `worker` submit the job. */
+struct mail *job_mail(struct worker *worker, struct job *job);
 
 /* A shard's two answers on reaching a job's place. Parking passes the shard to the job's worker. */
 void job_park(struct batch *place);

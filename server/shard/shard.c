@@ -51,6 +51,15 @@ void shards_hand_over(struct node *node, uint64_t shards, struct mail_list *list
     }
 }
 
+void shard_hand_over(struct shard *shard, struct mail *batch)
+{
+    struct mail_list lists[THREADS_MAX];
+
+    lists[shard->index] = (struct mail_list){0};
+    mail_list_append(&lists[shard->index], batch);
+    shards_hand_over(shard->node, 1ULL << shard->index, lists);
+}
+
 bool shard_suits(struct shard *shard, const struct worker *worker, size_t op_count)
 {
     struct worker *home = shard->node->workers[shard->index];

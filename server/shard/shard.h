@@ -56,6 +56,9 @@ void shard_destroy(struct shard *shard);
  * order. The caller must then visit each shard, or ask a worker to. */
 void shards_hand_over(struct node *node, uint64_t shards, struct mail_list *lists);
 
+/* The same for one batch. */
+void shard_hand_over(struct shard *shard, struct mail *batch);
+
 /* Whether `worker` should visit the shard itself for this many operations. If not, the home worker has been asked. */
 bool shard_suits(struct shard *shard, const struct worker *worker, size_t op_count);
 

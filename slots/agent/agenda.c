@@ -10,7 +10,7 @@ void agenda_free(struct agenda *agenda)
 
 static void add_action(struct agent *agent, struct action action)
 {
-    buffer_append(&agent->agenda.actions, (struct bytes){(const char *)&action, sizeof action});
+    buffer_append(&agent->agenda.actions, BYTES_OF_OBJECT(action));
 }
 
 void agent_log(struct agent *agent, enum log_level level, const char *format, ...)

@@ -136,7 +136,7 @@ bool claims_correct(struct agent *agent, const struct packet_header *header, uin
         struct draft update = draft_packet(agent, PACKET_UPDATE);
         field_put(&agent->agenda.bytes, owner->config_epoch, 8);
         buffer_append(&agent->agenda.bytes, node_id_bytes(&owner->id));
-        buffer_append(&agent->agenda.bytes, (struct bytes){(const char *)&claim, sizeof claim});
+        buffer_append(&agent->agenda.bytes, BYTES_OF_OBJECT(claim));
         send_on(agent, &update, link);
         is_outdated = true;
     }

@@ -47,17 +47,16 @@ static struct bytes lower_case(struct bytes text, struct arena *arena)
 }
 
 /* These return the number of fields that they wrote: none if there is nothing to say. */
-static size_t reply_field(struct call *call, const char *name, struct bytes value)
+static size_t reply_bulk_if_any(struct call *call, const char *name, struct bytes value)
 {
     if (!value.size) return 0;
-    reply_text(call, name);
-    reply_bulk(call, value);
+    reply_bulk_field(call, name, value);
     return 1;
 }
 
-static size_t reply_text_field(struct call *call, const char *name, const char *value)
+static size_t reply_text_if_any(struct call *call, const char *name, const char *value)
 {
-    return value ? reply_field(call, name, bytes_of(value)) : 0;
+    return value ? reply_bulk_if_any(call, name, bytes_of(value)) : 0;
 }
 
 static size_t reply_flags_field(struct call *call, const struct argument *argument)
@@ -91,16 +90,15 @@ static void reply_argument(struct page *page, const struct argument *argument)
     struct call *call = page->call;
     struct bytes name = lower_case(argument->name, &page->arena);
     const char *type = type_of(argument, page->command);
-    size_t mark = reply_open(call), fields = reply_field(call, "name", name);
+    size_t mark = reply_open(call), fields = reply_bulk_if_any(call, "name", name);
 
-    fields += reply_text_field(call, "type", type);
-    if (!argument->parts) fields += reply_field(call, "display_text", name);
+    fields += reply_text_if_any(call, "type", type);
+    if (!argument->parts) fields += reply_bulk_if_any(call, "display_text", name);
     if (strcmp(type, "key") == 0) {
-        reply_text(call, "key_spec_index");
-        reply_integer(call, page->keys_seen++ && page->command->more_keys.use);
+        reply_integer_field(call, "key_spec_index", page->keys_seen++ && page->command->more_keys.use);
         fields++;
     }
-    fields += reply_field(call, "token", argument->token);
+    fields += reply_bulk_if_any(call, "token", argument->token);
     fields += reply_flags_field(call, argument);
     fields += reply_arguments_field(page, argument->parts);
     reply_close(call, mark, RESP_MAP, fields);
@@ -123,10 +121,10 @@ void reply_command_docs(struct call *call, const struct command *command)
     struct page page = {.call = call, .command = command};
 
     reply_text(call, command->name);
-    size_t mark = reply_open(call), fields = reply_text_field(call, "summary", command->docs.summary);
-    fields += reply_text_field(call, "since", command->docs.since);
-    fields += reply_text_field(call, "group", command->group);
-    fields += reply_text_field(call, "complexity", command->docs.complexity);
+    size_t mark = reply_open(call), fields = reply_text_if_any(call, "summary", command->docs.summary);
+    fields += reply_text_if_any(call, "since", command->docs.since);
+    fields += reply_text_if_any(call, "group", command->group);
+    fields += reply_text_if_any(call, "complexity", command->docs.complexity);
     fields += reply_arguments_field(&page, syntax_parse(command->docs.syntax, &page.arena));
     fields += reply_subcommands_field(call, command);
     reply_close(call, mark, RESP_MAP, fields);

@@ -102,19 +102,12 @@ static void reply_tips(struct call *call, const struct command *command)
     for (size_t i = 0; i < count; i++) reply_text(call, tips[i]);
 }
 
-static void reply_number_field(struct call *call, const char *name, int value)
-{
-    reply_text(call, name);
-    reply_integer(call, value);
-}
-
 /* Leaves a map open for the method's parameters. */
 static void reply_method(struct call *call, const char *purpose, const char *method, size_t parameter_count)
 {
     reply_text(call, purpose);
     reply_map(call, 2);
-    reply_text(call, "type");
-    reply_text(call, method);
+    reply_text_field(call, "type", method);
     reply_text(call, "spec");
     reply_map(call, parameter_count);
 }
@@ -123,12 +116,11 @@ static void reply_begin_search(struct call *call, const struct key_spec *spec)
 {
     if (spec->keyword) {
         reply_method(call, "begin_search", "keyword", 2);
-        reply_text(call, "keyword");
-        reply_text(call, spec->keyword);
-        reply_number_field(call, "startfrom", spec->first);
+        reply_text_field(call, "keyword", spec->keyword);
+        reply_integer_field(call, "startfrom", spec->first);
     } else {
         reply_method(call, "begin_search", "index", 1);
-        reply_number_field(call, "index", spec->count_at ? spec->count_at : spec->first);
+        reply_integer_field(call, "index", spec->count_at ? spec->count_at : spec->first);
     }
 }
 
@@ -136,9 +128,9 @@ static void reply_find_keys(struct call *call, const struct key_spec *spec)
 {
     if (spec->count_at) {
         reply_method(call, "find_keys", "keynum", 3);
-        reply_number_field(call, "keynumidx", 0);
-        reply_number_field(call, "firstkey", 1);
-        reply_number_field(call, "keystep", spec->step);
+        reply_integer_field(call, "keynumidx", 0);
+        reply_integer_field(call, "firstkey", 1);
+        reply_integer_field(call, "keystep", spec->step);
         return;
     }
     /* After STREAMS, the first half of the arguments are keys and the second their ids. */
@@ -146,9 +138,9 @@ static void reply_find_keys(struct call *call, const struct key_spec *spec)
     int last = spec->last < 0 ? spec->last : MAX(spec->last - spec->first, 0);
 
     reply_method(call, "find_keys", "range", 3);
-    reply_number_field(call, "lastkey", takes_half ? -1 : last);
-    reply_number_field(call, "keystep", MAX(spec->step, 1));
-    reply_number_field(call, "limit", takes_half ? 2 : 0);
+    reply_integer_field(call, "lastkey", takes_half ? -1 : last);
+    reply_integer_field(call, "keystep", MAX(spec->step, 1));
+    reply_integer_field(call, "limit", takes_half ? 2 : 0);
 }
 
 static void reply_key_spec(struct call *call, const struct key_spec *spec)

@@ -50,36 +50,25 @@ static void reply_slots(struct call *call, const struct slot_set *slots)
     struct buffer text = {0};
 
     FOR_EACH_RANGE(first, last, slots) buffer_printf(&text, "%s%d-%d", text.size ? " " : "", first, last);
-    reply_text(call, "slots");
-    reply_bulk(call, buffer_bytes(&text));
+    reply_bulk_field(call, "slots", buffer_bytes(&text));
     buffer_free(&text);
 }
 
 static void reply_migration(struct call *call, const struct migration *migration)
 {
-    const char *texts[][2] = {{"source", migration->source.text},
-                              {"dest", migration->target.text},
-                              {"operation", migration->is_import ? "import" : "migrate"},
-                              {"state", migration->state},
-                              {"last_error", migration->error}};
-    const struct {
-        const char *name;
-        int64_t value;
-    } numbers[] = {{"retries", 0},
-                   {"create_time", migration->created_unix_ms},
-                   {"start_time", migration->started_unix_ms},
-                   {"end_time", migration->ended_unix_ms},
-                   {"write_pause_ms", migration->paused_ms}};
-
-    reply_map(call, 2 + COUNT_OF(texts) + COUNT_OF(numbers));
-    reply_text(call, "id");
-    reply_text(call, migration->id.text);
+    reply_map(call, 12);
+    reply_text_field(call, "id", migration->id.text);
     reply_slots(call, &migration->slots);
-    for (size_t i = 0; i < 2 * COUNT_OF(texts); i++) reply_text(call, texts[i / 2][i % 2]);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        reply_text(call, numbers[i].name);
-        reply_integer(call, numbers[i].value);
-    }
+    reply_text_field(call, "source", migration->source.text);
+    reply_text_field(call, "dest", migration->target.text);
+    reply_text_field(call, "operation", migration->is_import ? "import" : "migrate");
+    reply_text_field(call, "state", migration->state);
+    reply_text_field(call, "last_error", migration->error);
+    reply_integer_field(call, "retries", 0);
+    reply_integer_field(call, "create_time", migration->created_unix_ms);
+    reply_integer_field(call, "start_time", migration->started_unix_ms);
+    reply_integer_field(call, "end_time", migration->ended_unix_ms);
+    reply_integer_field(call, "write_pause_ms", migration->paused_ms);
 }
 
 /* `*id` is NULL for ALL. */

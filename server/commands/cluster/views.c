@@ -14,18 +14,6 @@ static const char *ip_of(const struct call *call, const struct agent *agent, con
 
 static bool uses_tls(const struct call *call) { return call->client && call->client->tls; }
 
-static void reply_text_field(struct call *call, const char *name, const char *value)
-{
-    reply_text(call, name);
-    reply_text(call, value);
-}
-
-static void reply_number_field(struct call *call, const char *name, int64_t value)
-{
-    reply_text(call, name);
-    reply_integer(call, value);
-}
-
 VIEW(myid) { reply_text(call, agent->topology.myself->id.text); }
 VIEW(myshardid) { reply_text(call, member_leader(agent->topology.myself)->shard_id.text); }
 
@@ -184,13 +172,13 @@ static void reply_shard_member(struct call *call, const struct agent *agent, con
 
     reply_map(call, 6 + (port > 0) + (tls_port > 0) + (member->hostname[0] != 0));
     reply_text_field(call, "id", member->id.text);
-    if (port) reply_number_field(call, "port", port);
-    if (tls_port) reply_number_field(call, "tls-port", tls_port);
+    if (port) reply_integer_field(call, "port", port);
+    if (tls_port) reply_integer_field(call, "tls-port", tls_port);
     reply_text_field(call, "ip", ip);
     reply_text_field(call, "endpoint", member_endpoint(member, ip, call->settings));
     if (member->hostname[0]) reply_text_field(call, "hostname", member->hostname);
     reply_text_field(call, "role", member_is_replica(member) ? "replica" : "master");
-    reply_number_field(call, "replication-offset", (int64_t)offset_of(agent, member));
+    reply_integer_field(call, "replication-offset", (int64_t)offset_of(agent, member));
     reply_text_field(call, "health",
                      member->flags & NODE_FAILED ? "fail"
                      : is_loaded(agent, member)  ? "online"
@@ -239,10 +227,10 @@ VIEW(links)
         reply_map(call, 6);
         reply_text_field(call, "direction", link->number % 2 ? "from" : "to");
         reply_text_field(call, "node", link->peer_id.text);
-        reply_number_field(call, "create-time", link->created_unix_ms);
+        reply_integer_field(call, "create-time", link->created_unix_ms);
         reply_text_field(call, "events", link->output.size ? "rw" : "r");
-        reply_number_field(call, "send-buffer-allocated", (int64_t)link->output.capacity);
-        reply_number_field(call, "send-buffer-used", (int64_t)(link->output.size - link->sent));
+        reply_integer_field(call, "send-buffer-allocated", (int64_t)link->output.capacity);
+        reply_integer_field(call, "send-buffer-used", (int64_t)(link->output.size - link->sent));
         count++;
     }
     reply_close(call, mark, RESP_ARRAY, count);

@@ -229,8 +229,7 @@ static void cmd_migrate(struct call *call)
 
     if (!parse(call, &trip)) return;
     for (int i = keys.first; i <= keys.last; i++)
-        if (key_read(call, call->argv[i]))
-            buffer_append(&trip.keys, (struct bytes){(const char *)&call->argv[i], sizeof(struct bytes)});
+        if (key_read(call, call->argv[i])) buffer_append(&trip.keys, BYTES_OF_OBJECT(call->argv[i]));
     if (trip.keys.size) travel(&trip);
 
     if (trip.refusal[0])

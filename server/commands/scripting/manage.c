@@ -159,8 +159,7 @@ static void cmd_function_dump(struct call *call)
 static void reply_function(struct call *call, const struct function *function)
 {
     reply_map(call, 3);
-    reply_text(call, "name");
-    reply_bulk(call, function->name);
+    reply_bulk_field(call, "name", function->name);
     reply_text(call, "description");
     function->description.data ? reply_bulk(call, function->description) : reply_null(call);
     reply_text(call, "flags");
@@ -171,10 +170,8 @@ static void reply_function(struct call *call, const struct function *function)
 static void reply_library(struct call *call, const struct library *library, bool with_code)
 {
     reply_map(call, 3 + with_code);
-    reply_text(call, "library_name");
-    reply_bulk(call, library->name);
-    reply_text(call, "engine");
-    reply_text(call, "LUA");
+    reply_bulk_field(call, "library_name", library->name);
+    reply_text_field(call, "engine", "LUA");
     reply_text(call, "functions");
 
     size_t mark = reply_open(call), count = 0;
@@ -184,8 +181,7 @@ static void reply_library(struct call *call, const struct library *library, bool
     }
     reply_close(call, mark, RESP_ARRAY, count);
     if (!with_code) return;
-    reply_text(call, "library_code");
-    reply_bulk(call, library->source);
+    reply_bulk_field(call, "library_code", library->source);
 }
 
 static bool parse_list(struct call *call, struct bytes *pattern, bool *with_code)
@@ -227,13 +223,11 @@ static void cmd_function_list(struct call *call)
 static void reply_run(struct call *call, const struct long_run *run)
 {
     reply_map(call, 3);
-    reply_text(call, "name");
-    reply_bulk(call, run->name);
+    reply_bulk_field(call, "name", run->name);
     reply_text(call, "command");
     reply_array(call, (size_t)run->call->argc);
     for (int i = 0; i < run->call->argc; i++) reply_bulk(call, run->call->argv[i]);
-    reply_text(call, "duration_ms");
-    reply_integer(call, (clock_steady_us() - run->since_us) / 1000);
+    reply_integer_field(call, "duration_ms", (clock_steady_us() - run->since_us) / 1000);
 }
 
 static void reply_longest_running_function(struct call *call, struct long_runs *long_runs)
@@ -256,10 +250,8 @@ static void cmd_function_stats(struct call *call)
     reply_map(call, 1);
     reply_text(call, "LUA");
     reply_map(call, 2);
-    reply_text(call, "libraries_count");
-    reply_integer(call, counter_get(&scripts->functions.library_count));
-    reply_text(call, "functions_count");
-    reply_integer(call, counter_get(&scripts->functions.function_count));
+    reply_integer_field(call, "libraries_count", counter_get(&scripts->functions.library_count));
+    reply_integer_field(call, "functions_count", counter_get(&scripts->functions.function_count));
 }
 
 // clang-format off

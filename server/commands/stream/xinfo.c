@@ -4,13 +4,10 @@
 
 enum { FULL_DEFAULT_LIMIT = 10 };
 
-static void field_integer(struct call *call, const char *name, int64_t value)
+static void field_size(struct call *call, const char *name, size_t value)
 {
-    reply_text(call, name);
-    reply_integer(call, value);
+    reply_integer_field(call, name, (int64_t)value);
 }
-
-static void field_size(struct call *call, const char *name, size_t value) { field_integer(call, name, (int64_t)value); }
 
 static void field_if_known(struct call *call, const char *name, bool is_known, int64_t value)
 {
@@ -25,12 +22,6 @@ static void field_id(struct call *call, const char *name, struct stream_id id)
 {
     reply_text(call, name);
     reply_id(call, id);
-}
-
-static void field_name(struct call *call, struct bytes name)
-{
-    reply_text(call, "name");
-    reply_bulk(call, name);
 }
 
 static void field_entry(struct call *call, const char *name, const struct stream_entry *entry)
@@ -112,9 +103,9 @@ static void reply_consumer_in_full(struct report report, const void *item)
     const struct consumer *consumer = item;
 
     reply_map(report.call, 3 + PENDING_FIELDS);
-    field_name(report.call, consumer->name);
-    field_integer(report.call, "seen-time", consumer->seen_unix_ms);
-    field_integer(report.call, "active-time", consumer->active_unix_ms);
+    reply_bulk_field(report.call, "name", consumer->name);
+    reply_integer_field(report.call, "seen-time", consumer->seen_unix_ms);
+    reply_integer_field(report.call, "active-time", consumer->active_unix_ms);
     pending_fields(report, &consumer->pending);
 }
 
@@ -123,7 +114,7 @@ static void reply_group_in_full(struct report report, const void *item)
     const struct group *group = report.group = item;
 
     reply_map(report.call, 2 + POSITION_FIELDS + PENDING_FIELDS);
-    field_name(report.call, group->name);
+    reply_bulk_field(report.call, "name", group->name);
     position_fields(report.call, report.stream, group);
     pending_fields(report, &group->pending);
     reply_text(report.call, "consumers");
@@ -156,7 +147,7 @@ static void reply_group(struct report report, const void *item)
     const struct group *group = item;
 
     reply_map(report.call, 3 + POSITION_FIELDS);
-    field_name(report.call, group->name);
+    reply_bulk_field(report.call, "name", group->name);
     field_size(report.call, "consumers", table_count(&group->consumers));
     field_size(report.call, "pending", group->pending.count);
     position_fields(report.call, report.stream, group);
@@ -168,10 +159,10 @@ static void reply_consumer(struct report report, const void *item)
     int64_t now = report.call->now_unix_ms, active = consumer->active_unix_ms;
 
     reply_map(report.call, 4);
-    field_name(report.call, consumer->name);
+    reply_bulk_field(report.call, "name", consumer->name);
     field_size(report.call, "pending", consumer->pending.count);
-    field_integer(report.call, "idle", MAX(now - consumer->seen_unix_ms, 0));
-    field_integer(report.call, "inactive", active == NEVER_ACTIVE ? NEVER_ACTIVE : MAX(now - active, 0));
+    reply_integer_field(report.call, "idle", MAX(now - consumer->seen_unix_ms, 0));
+    reply_integer_field(report.call, "inactive", active == NEVER_ACTIVE ? NEVER_ACTIVE : MAX(now - active, 0));
 }
 
 static bool open_report(struct call *call, struct report *report)
