@@ -25,10 +25,14 @@ struct blob *blob_make_writable(struct blob *blob, size_t size)
 {
     size = MAX(size, blob->size);
     /* Size classes grow by a fraction of the size, which is all the spare room that appending needs. */
-    if (size > blob->capacity || atomic_load_explicit(&blob->owners, memory_order_acquire) > 1) {
+    if (atomic_load_explicit(&blob->owners, memory_order_acquire) > 1) {
         struct blob *copy = create_with_room(blob_bytes(blob), size);
         blob_release(blob);
         blob = copy;
+    } else if (size > blob->capacity) {
+        size_t total = mem_good_size(sizeof *blob + size);
+        blob = mem_realloc(blob, total);
+        blob->capacity = total - sizeof *blob;
     }
     memset(blob->data + blob->size, 0, size - blob->size);
     blob->size = size;
