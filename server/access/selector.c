@@ -207,7 +207,7 @@ static int find_barred_key(const struct selector *selector, const struct request
     if (selector->has_all_keys || !spec->use || spec->use & KEY_NOT_KEY) return 0;
 
     struct key_range keys = key_spec_range(spec, request->argv, request->argc);
-    unsigned use = key_use_for(request, spec);
+    unsigned use = request_key_use(request, spec);
     unsigned rights =
         (use & KEY_ACCESS ? MAY_READ : 0) | (use & (KEY_UPDATE | KEY_INSERT | KEY_DELETE) ? MAY_WRITE : 0);
 

@@ -265,11 +265,13 @@ static struct command commands[] = {
     },
     {
         .name = "acl|setuser", .run = cmd_acl_setuser, .arity = -3, .scope = SCOPE_NODE, .flags = ADMIN_FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "6.0.0", .complexity = "O(N) in the user's rules and the number of connections",
                  .syntax = "username [rule [rule ...]]", .summary = "Creates a user or applies rules to one, all or none."},
     },
     {
         .name = "acl|deluser", .run = cmd_acl_deluser, .arity = -3, .scope = SCOPE_NODE, .flags = ADMIN_FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "6.0.0", .complexity = "O(N) in the number of connections", .syntax = "username [username ...]",
                  .summary = "Deletes users and closes their connections."},
     },
@@ -318,6 +320,7 @@ static struct command commands[] = {
     },
     {
         .name = "acl|save", .run = cmd_acl_save, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = ADMIN_FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "6.0.0", .complexity = "O(N) in the number of users",
                  .summary = "Writes the users to the ACL file."},
     },

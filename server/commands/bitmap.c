@@ -327,6 +327,11 @@ static void cmd_bitfield(struct call *call)
     if (changed) call_changed(call, call->argv[1], NOTIFY_STRING, "setbit");
 }
 
+static unsigned use_without_writes(const struct request *bitfield)
+{
+    return request_has_word(bitfield, 2, "set") || request_has_word(bitfield, 2, "incrby") ? 0 : KEY_RO | KEY_ACCESS;
+}
+
 // clang-format off
 static struct command commands[] = {
     {
@@ -368,7 +373,7 @@ static struct command commands[] = {
     },
     {
         .name = "bitfield", .run = cmd_bitfield, .arity = -2,
-        .keys = KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE | KEY_VARIABLE_FLAGS),
+        .keys = KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE | KEY_VARIABLE_FLAGS), .lesser_use = use_without_writes,
         .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_BITMAP,
         .docs = {.since = "3.2.0", .complexity = "O(1) per subcommand",
                  .syntax = "key [GET encoding offset | [OVERFLOW <WRAP | SAT | FAIL>] "

@@ -368,12 +368,12 @@ static struct command commands[] = {
     },
     {
         .name = "client|setname", .run = cmd_client_setname, .arity = 3, .scope = SCOPE_CONNECTION,
-        .flags = FLAGS, .acl = ACL_CONNECTION,
+        .flags = FLAGS, .acl = ACL_CONNECTION, .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.6.9", .complexity = "O(1)", .syntax = "connection-name", .summary = "Names the connection."},
     },
     {
         .name = "client|setinfo", .run = cmd_client_setinfo, .arity = 4, .scope = SCOPE_CONNECTION,
-        .flags = FLAGS, .acl = ACL_CONNECTION,
+        .flags = FLAGS, .acl = ACL_CONNECTION, .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "7.2.0", .complexity = "O(1)", .syntax = "<LIB-NAME libname | LIB-VER libver>",
                  .summary = "Records which client library the connection uses."},
     },
@@ -403,12 +403,12 @@ static struct command commands[] = {
     },
     {
         .name = "client|info", .run = cmd_client_info, .arity = 2, .scope = SCOPE_CONNECTION,
-        .flags = FLAGS, .acl = ACL_CONNECTION,
+        .flags = FLAGS, .acl = ACL_CONNECTION, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "6.2.0", .complexity = "O(1)", .summary = "Describes the connection."},
     },
     {
         .name = "client|list", .run = cmd_client_list, .arity = -2, .scope = SCOPE_CONNECTION,
-        .flags = FLAGS | CMD_ADMIN, .acl = ACL_CONNECTION,
+        .flags = FLAGS | CMD_ADMIN, .acl = ACL_CONNECTION, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.4.0", .complexity = "O(N) in the number of connections",
                  .syntax = "[TYPE <NORMAL | MASTER | REPLICA | PUBSUB>] [ID client-id [client-id ...]]",
                  .summary = "Describes connections, one to a line."},

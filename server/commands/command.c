@@ -125,6 +125,19 @@ struct key_range key_spec_counted_range(const struct key_spec *spec, const struc
     return (struct key_range){spec->count_at + 1, spec->count_at + 1 + ((int)count - 1) * spec->step, spec->step};
 }
 
+unsigned request_key_use(const struct request *request, const struct key_spec *spec)
+{
+    if (!(spec->use & KEY_VARIABLE_FLAGS)) return spec->use;
+    return request->command->lesser_use(request) ?: spec->use & ~(unsigned)KEY_VARIABLE_FLAGS;
+}
+
+bool request_has_word(const struct request *request, int first, const char *word)
+{
+    for (int i = first; i < request->argc; i++)
+        if (bytes_is(request->argv[i], word)) return true;
+    return false;
+}
+
 void request_visit_keys(const struct request *request, key_visitor *visit, void *context)
 {
     const struct key_spec *specs[] = {&request->command->keys, &request->command->more_keys};

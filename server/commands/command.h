@@ -7,6 +7,7 @@
 
 struct call;
 struct node;
+struct request;
 
 /* Where a command runs when a client sends it on its own. */
 enum command_scope {
@@ -63,6 +64,23 @@ enum acl_category {
     ACL_SCRIPTING = 1 << 13,
     ACL_JSON = 1 << 14,
     ACL_ADMIN = 1 << 15, /* For a command that is in @admin without having the flag. */
+};
+
+/* Redis's hints to cluster clients and proxies: whether replies can be compared, which nodes to ask, and how to make
+ * one reply of theirs. */
+enum command_tip {
+    TIP_RANDOM_OUTPUT = 1 << 0,
+    TIP_RANDOM_ORDER = 1 << 1,
+    TIP_ASK_ALL_NODES = 1 << 2,
+    TIP_ASK_ALL_SHARDS = 1 << 3,
+    TIP_ASK_BY_KEYS = 1 << 4,
+    TIP_ASK_SPECIALLY = 1 << 5,
+    TIP_JOIN_BY_AND = 1 << 6,
+    TIP_JOIN_BY_MIN = 1 << 7,
+    TIP_JOIN_BY_SUM = 1 << 8,
+    TIP_JOIN_SPECIALLY = 1 << 9,
+    TIP_ALL_MUST_SUCCEED = 1 << 10,
+    TIP_ONE_MUST_SUCCEED = 1 << 11,
 };
 
 /* The flags of Redis's key specifications. */
@@ -138,6 +156,10 @@ struct command {
     /* If set, adjusts the route that scope and keys give, from the other arguments. Runs on the client's thread
      * when the command arrives, and on the shard when a script calls it. */
     void (*reroute)(struct node *node, const struct bytes *argv, int argc, struct route *route);
+    /* With KEY_VARIABLE_FLAGS, `keys` states the most that the command can do. This gives the use that these arguments
+     * make instead, or 0. */
+    unsigned (*lesser_use)(const struct request *request);
+    unsigned tips;
     struct command_docs docs;
 
     /* Filled in by commands_index. */
@@ -203,6 +225,12 @@ static inline struct key_range key_spec_range(const struct key_spec *spec, const
     if (spec->count_at) return key_spec_counted_range(spec, argv, argc);
     return (struct key_range){spec->first, spec->last < 0 ? argc + spec->last : MIN(spec->last, argc - 1), spec->step};
 }
+
+/* How the request uses the keys of one of its specs. */
+unsigned request_key_use(const struct request *request, const struct key_spec *spec);
+
+/* Whether any argument from `first` on spells `word`, in any letter case. */
+bool request_has_word(const struct request *request, int first, const char *word);
 
 /* Visits every key of a request with the right arity, in the order of its specs. */
 typedef void key_visitor(void *context, struct bytes key, const struct key_spec *spec);

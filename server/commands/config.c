@@ -174,21 +174,25 @@ static struct command commands[] = {
     },
     {
         .name = "config|set", .run = cmd_config_set, .arity = -4, .scope = SCOPE_NODE, .flags = CONFIG_FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.0.0", .complexity = "O(N) in the number of settings given",
                  .syntax = "parameter value [parameter value ...]", .summary = "Changes settings, all or none."},
     },
     {
         .name = "config|resetstat", .run = cmd_config_resetstat, .arity = 2, .scope = SCOPE_NODE, .flags = CONFIG_FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.0.0", .complexity = "O(1)", .summary = "Sets the counts in INFO back to zero."},
     },
     {
         .name = "config|rewrite", .run = cmd_config_rewrite, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = CONFIG_FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.8.0", .complexity = "O(N) in the size of the file",
                  .summary = "Writes the present settings into the configuration file, keeping its comments."},
     },
     HELP_ROW("config", "5.0.0", 0),
     {
         .name = "time", .run = cmd_time, .arity = 1, .scope = SCOPE_ANYWHERE, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.6.0", .complexity = "O(1)", .summary = "Returns the Unix time, in seconds and microseconds."},
     },
 };

@@ -320,6 +320,7 @@ static struct command commands[] = {
     {
         .name = "info", .run = cmd_info, .arity = -1, .scope = SCOPE_ANYWHERE,
         .flags = CMD_LOADING | CMD_STALE, .acl = ACL_DANGEROUS,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "[section [section ...]]",
                  .summary = "Returns the server's state and counts; the section shards has a line for each shard."},
     },

@@ -184,28 +184,34 @@ static struct command commands[] = {
     },
     {
         .name = "latency|latest", .run = cmd_latency_latest, .arity = 2, LATENCY_ROW,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES | TIP_JOIN_SPECIALLY,
         .docs = {.since = "2.8.13", .complexity = "O(1)", .summary = "Returns each event's latest and longest spike."},
     },
     {
         .name = "latency|history", .run = cmd_latency_history, .arity = 3, LATENCY_ROW,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES | TIP_JOIN_SPECIALLY,
         .docs = {.since = "2.8.13", .complexity = "O(1)", .syntax = "event",
                  .summary = "Returns the times and lengths of an event's spikes."},
     },
     {
         .name = "latency|reset", .run = cmd_latency_reset, .arity = -2, LATENCY_ROW,
+        .tips = TIP_ASK_ALL_NODES | TIP_JOIN_BY_SUM,
         .docs = {.since = "2.8.13", .complexity = "O(1)", .syntax = "[event [event ...]]",
                  .summary = "Forgets the spikes of some events, or of all."},
     },
     {
         .name = "latency|graph", .run = cmd_latency_graph, .arity = 3, LATENCY_ROW,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES | TIP_JOIN_SPECIALLY,
         .docs = {.since = "2.8.13", .complexity = "O(1)", .syntax = "event", .summary = "Draws an event's spikes."},
     },
     {
         .name = "latency|doctor", .run = cmd_latency_doctor, .arity = 2, LATENCY_ROW,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES | TIP_JOIN_SPECIALLY,
         .docs = {.since = "2.8.13", .complexity = "O(1)", .summary = "Sums the spikes up, with their likely causes."},
     },
     {
         .name = "latency|histogram", .run = cmd_latency_histogram, .arity = -2, LATENCY_ROW,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES | TIP_JOIN_SPECIALLY,
         .docs = {.since = "7.0.0", .complexity = "O(N) in the number of commands", .syntax = "[command [command ...]]",
                  .summary = "Returns how many calls of each command took up to 1, 2, 4 ... microseconds."},
     },

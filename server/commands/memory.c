@@ -127,18 +127,22 @@ static struct command commands[] = {
     },
     {
         .name = "memory|stats", .run = cmd_memory_stats, .arity = 2, .scope = SCOPE_ANYWHERE,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "4.0.0", .complexity = "O(1)", .summary = "Returns the node's memory figures."},
     },
     {
         .name = "memory|doctor", .run = cmd_memory_doctor, .arity = 2, .scope = SCOPE_ANYWHERE,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "4.0.0", .complexity = "O(1)", .summary = "Names memory problems, in words."},
     },
     {
         .name = "memory|malloc-stats", .run = cmd_memory_malloc_stats, .arity = 2, .scope = SCOPE_ANYWHERE,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "4.0.0", .complexity = "O(1)", .summary = "Returns the allocator's own report."},
     },
     {
         .name = "memory|purge", .run = cmd_memory_purge, .arity = 2, .scope = SCOPE_ANYWHERE,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "4.0.0", .complexity = "O(1)",
                  .summary = "Has the allocator give unused pages back to the system, in the background."},
     },

@@ -11,7 +11,7 @@ static struct command commands[] = {
     },
     {
         .name = "module|list", .run = cmd_module_list, .arity = 2, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_ADMIN | CMD_NOSCRIPT,
+        .flags = CMD_ADMIN | CMD_NOSCRIPT, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "4.0.0", .complexity = "O(1)", .summary = "Returns an empty list: slotd cannot load modules."},
     },
     HELP_ROW("module", "5.0.0", 0),

@@ -144,7 +144,7 @@ static struct command commands[] = {
     },
     {
         .name = "lastsave", .run = cmd_lastsave, .arity = 1, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_LOADING | CMD_STALE | CMD_FAST, .acl = ACL_ADMIN | ACL_DANGEROUS,
+        .flags = CMD_LOADING | CMD_STALE | CMD_FAST, .acl = ACL_ADMIN | ACL_DANGEROUS, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .summary = "Returns the Unix time of the last snapshot."},
     },
     {

@@ -265,11 +265,13 @@ static struct command server_commands[] = {
 static struct command generic_commands[] = {
     {
         .name = "wait", .run = cmd_wait, .arity = 3, .scope = SCOPE_CONNECTION, .flags = CMD_BLOCKING, .acl = ACL_CONNECTION,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_MIN,
         .docs = {.since = "3.0.0", .complexity = "O(1)", .syntax = "numreplicas timeout",
                  .summary = "Waits until so many replicas have the writes made so far, and returns how many do."},
     },
     {
         .name = "waitaof", .run = cmd_waitaof, .arity = 4, .scope = SCOPE_CONNECTION, .flags = CMD_BLOCKING, .acl = ACL_CONNECTION,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_MIN,
         .docs = {.since = "7.2.0", .complexity = "O(1)", .syntax = "numlocal numreplicas timeout",
                  .summary = "Waits until the writes made so far are on disk, here and on so many replicas."},
     },

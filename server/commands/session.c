@@ -159,6 +159,7 @@ static struct command commands[] = {
     {
         .name = "ping", .run = cmd_ping, .arity = -1, .scope = SCOPE_ANYWHERE,
         .flags = CMD_FAST | CMD_EAGER | CMD_SUBSCRIBED, .acl = ACL_CONNECTION,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "[message]", .summary = "Returns PONG, or the message."},
     },
     {

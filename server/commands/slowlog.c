@@ -34,15 +34,18 @@ static struct command commands[] = {
     },
     {
         .name = "slowlog|get", .run = cmd_slowlog_get, .arity = -2, .scope = SCOPE_ANYWHERE, .flags = FLAGS,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES,
         .docs = {.since = "2.2.12", .complexity = "O(N) for N entries returned", .syntax = "[count]",
                  .summary = "Returns the latest slow commands, newest first: 10 by default, all for -1."},
     },
     {
         .name = "slowlog|len", .run = cmd_slowlog_len, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = FLAGS,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_NODES | TIP_JOIN_BY_SUM,
         .docs = {.since = "2.2.12", .complexity = "O(1)", .summary = "Counts the slow commands on record."},
     },
     {
         .name = "slowlog|reset", .run = cmd_slowlog_reset, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = FLAGS,
+        .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.2.12", .complexity = "O(N) for N entries", .summary = "Forgets the slow commands on record."},
     },
     HELP_ROW("slowlog", "6.2.0", 0),

@@ -149,7 +149,7 @@ static void list_key(void *context, struct bytes key, const struct key_spec *spe
 
     if (listing->with_flags) reply_array(listing->call, 2);
     reply_bulk(listing->call, key);
-    if (listing->with_flags) reply_key_use(listing->call, key_use_for(&listing->request, spec));
+    if (listing->with_flags) reply_key_use(listing->call, request_key_use(&listing->request, spec));
     listing->count++;
 }
 
@@ -171,7 +171,7 @@ static void cmd_command_getkeysandflags(struct call *call) { reply_keys(call, tr
 // clang-format off
 static struct command commands[] = {
     {
-        .name = "command", .run = cmd_command, .arity = -1, CATALOG_ROW,
+        .name = "command", .run = cmd_command, .arity = -1, CATALOG_ROW, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "2.8.13", .complexity = "O(N) for N commands",
                  .summary = "Gives every command's arity, flags, categories and key positions."},
     },
@@ -181,7 +181,7 @@ static struct command commands[] = {
                  .summary = "Counts the commands, leaving out subcommands."},
     },
     {
-        .name = "command|docs", .run = cmd_command_docs, .arity = -2, CATALOG_ROW,
+        .name = "command|docs", .run = cmd_command_docs, .arity = -2, CATALOG_ROW, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "7.0.0", .complexity = "O(N) for N commands", .syntax = "[command-name [command-name ...]]",
                  .summary = "Gives the summary and arguments of the named commands, or of all."},
     },
@@ -200,12 +200,12 @@ static struct command commands[] = {
         .docs = {.since = "5.0.0", .complexity = "O(1)", .summary = "Lists the subcommands."},
     },
     {
-        .name = "command|info", .run = cmd_command_info, .arity = -2, CATALOG_ROW,
+        .name = "command|info", .run = cmd_command_info, .arity = -2, CATALOG_ROW, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "2.8.13", .complexity = "O(N) for N commands", .syntax = "[command-name [command-name ...]]",
                  .summary = "Gives the arity, flags, categories and key positions of the named commands, or of all."},
     },
     {
-        .name = "command|list", .run = cmd_command_list, .arity = -2, CATALOG_ROW,
+        .name = "command|list", .run = cmd_command_list, .arity = -2, CATALOG_ROW, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "7.0.0", .complexity = "O(N) for N commands",
                  .syntax = "[FILTERBY <MODULE module-name | ACLCAT category | PATTERN pattern>]",
                  .summary = "Names the commands and subcommands, or those that pass a filter."},

@@ -47,6 +47,21 @@ static const struct flag_name key_use_names[] = {
     {KEY_VARIABLE_FLAGS, "variable_flags"},
 };
 
+static const struct flag_name tip_names[] = {
+    {TIP_RANDOM_OUTPUT, "nondeterministic_output"},
+    {TIP_RANDOM_ORDER, "nondeterministic_output_order"},
+    {TIP_ASK_ALL_NODES, "request_policy:all_nodes"},
+    {TIP_ASK_ALL_SHARDS, "request_policy:all_shards"},
+    {TIP_ASK_BY_KEYS, "request_policy:multi_shard"},
+    {TIP_ASK_SPECIALLY, "request_policy:special"},
+    {TIP_JOIN_BY_AND, "response_policy:agg_logical_and"},
+    {TIP_JOIN_BY_MIN, "response_policy:agg_min"},
+    {TIP_JOIN_BY_SUM, "response_policy:agg_sum"},
+    {TIP_JOIN_SPECIALLY, "response_policy:special"},
+    {TIP_ALL_MUST_SUCCEED, "response_policy:all_succeeded"},
+    {TIP_ONE_MUST_SUCCEED, "response_policy:one_succeeded"},
+};
+
 static void reply_flags(struct call *call, unsigned flags, const struct flag_name *names, size_t name_count)
 {
     size_t mark = reply_open(call), count = 0;
@@ -95,11 +110,9 @@ static void reply_categories(struct call *call, const struct command *command)
 
 static void reply_tips(struct call *call, const struct command *command)
 {
-    const char *tips[COMMAND_TIPS_MAX];
-    size_t count = command_tips(command, tips);
-
-    reply_set(call, count);
-    for (size_t i = 0; i < count; i++) reply_text(call, tips[i]);
+    reply_set(call, (size_t)__builtin_popcount(command->tips));
+    for (size_t i = 0; i < COUNT_OF(tip_names); i++)
+        if (command->tips & tip_names[i].flag) reply_text(call, tip_names[i].name);
 }
 
 /* Leaves a map open for the method's parameters. */

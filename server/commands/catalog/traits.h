@@ -1,4 +1,6 @@
-/* traits.h: what follows from a command's row: its place among the others, its ACL categories and its tips. */
+/* traits.h: what follows from a command's row: its place among the others, and its ACL categories.
+ *
+ * Thread: any. */
 #pragma once
 
 #include "server/commands/command.h"
@@ -11,11 +13,3 @@ size_t category_count(void);
 const char *category_name(size_t category);
 size_t category_named(struct bytes name); /* category_count() if there is none. */
 bool command_in_category(const struct command *command, size_t category);
-
-enum { COMMAND_TIPS_MAX = 4 };
-
-/* Hints for cluster clients and proxies, such as "request_policy:all_shards". Returns how many there are. */
-size_t command_tips(const struct command *command, const char *tips[COMMAND_TIPS_MAX]);
-
-/* How these arguments use the spec's keys. A row with KEY_VARIABLE_FLAGS states only the most that they can do. */
-unsigned key_use_for(const struct request *request, const struct key_spec *spec);

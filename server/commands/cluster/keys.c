@@ -76,7 +76,7 @@ static struct command commands[] = {
     },
     {
         .name = "cluster|getkeysinslot", .run = cmd_cluster_getkeysinslot, .arity = 4, .scope = SCOPE_SHARD,
-        .reroute = route_to_named_slot, .flags = CMD_STALE,
+        .reroute = route_to_named_slot, .flags = CMD_STALE, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = "O(N) in the count", .syntax = "slot count", .summary = "Returns keys of a slot."},
     },
     {

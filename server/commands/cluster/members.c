@@ -163,6 +163,7 @@ static struct command commands[] = {
     },
     {
         .name = "cluster|bumpepoch", .run = cmd_cluster_bumpepoch, .arity = 2, .scope = SCOPE_NODE, .flags = CHANGING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = "O(1)", .summary = "Gives the node the highest config epoch, so that its claims win."},
     },
     {

@@ -111,7 +111,7 @@ static void cmd_cluster_slot_stats(struct call *call)
 static struct command commands[] = {
     {
         .name = "cluster|slot-stats", .run = cmd_cluster_slot_stats, .arity = -4, .scope = SCOPE_NODE,
-        .flags = READING_FLAGS,
+        .flags = READING_FLAGS, .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS,
         .docs = {.since = "8.2.0", .complexity = "O(N log N) in the number of slots",
                  .syntax = "<SLOTSRANGE start-slot end-slot | ORDERBY metric [LIMIT limit] [ASC | DESC]>",
                  .summary = "Returns the keys in each of the node's slots, and the time and traffic that it has cost."},

@@ -246,39 +246,47 @@ static struct command commands[] = {
     },
     {
         .name = "cluster|myshardid", .run = cmd_cluster_myshardid, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "7.2.0", .complexity = "O(1)", .summary = "Returns the id that a primary shares with its replicas."},
     },
     {
         .name = "cluster|info", .run = cmd_cluster_info, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = IN_NODES, .summary = "Returns the cluster's state."},
     },
     {
         .name = "cluster|nodes", .run = cmd_cluster_nodes, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = IN_NODES, .summary = "Describes each node in one line."},
     },
     {
         .name = "cluster|replicas", .run = cmd_cluster_replicas, .arity = 3, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS | CMD_ADMIN,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = IN_NODES, .syntax = "node-id", .summary = "Describes each replica of a primary."},
     },
     {
         .name = "cluster|slaves", .run = cmd_cluster_replicas, .arity = 3, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS | CMD_ADMIN,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = IN_NODES, .syntax = "node-id", .summary = "The old name of CLUSTER REPLICAS."},
     },
     {
         .name = "cluster|count-failure-reports", .run = cmd_cluster_count_failure_reports, .arity = 3, .scope = SCOPE_ANYWHERE,
-        .flags = READING_FLAGS | CMD_ADMIN,
+        .flags = READING_FLAGS | CMD_ADMIN, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = IN_NODES, .syntax = "node-id", .summary = "Counts the other primaries that cannot reach a node."},
     },
     {
         .name = "cluster|slots", .run = cmd_cluster_slots, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "3.0.0", .complexity = "O(N) in the number of slots", .summary = "Returns the nodes for each range of slots."},
     },
     {
         .name = "cluster|shards", .run = cmd_cluster_shards, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "7.0.0", .complexity = IN_NODES, .summary = "Returns each primary with its slots and its replicas."},
     },
     {
         .name = "cluster|links", .run = cmd_cluster_links, .arity = 2, .scope = SCOPE_ANYWHERE, .flags = READING_FLAGS,
+        .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "7.0.0", .complexity = IN_NODES, .summary = "Describes the node's connections on the bus."},
     },
 };

@@ -56,15 +56,18 @@ static void cmd_swapdb(struct call *call)
 static struct command commands[] = {
     {
         .name = "dbsize", .run = cmd_dbsize, .arity = 1, .scope = SCOPE_NODE, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_SUM,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .summary = "Counts the keys in the database."},
     },
     {
         .name = "flushdb", .run = cmd_flushdb, .arity = -1, .scope = SCOPE_NODE, .flags = CMD_WRITE, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "1.0.0", .complexity = "O(1); O(N) in the number of keys with SYNC", .syntax = "[ASYNC | SYNC]",
                  .summary = "Deletes every key of the database. Memory is freed in the background, unless with SYNC."},
     },
     {
         .name = "flushall", .run = cmd_flushall, .arity = -1, .scope = SCOPE_NODE, .flags = CMD_WRITE, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "1.0.0", .complexity = "O(1); O(N) in the number of keys with SYNC", .syntax = "[ASYNC | SYNC]",
                  .summary = "Deletes every key of every database."},
     },

@@ -158,7 +158,7 @@ static void cmd_restore(struct call *call)
 static struct command commands[] = {
     {
         .name = "dump", .run = cmd_dump, .arity = 2, .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
+        .flags = CMD_READONLY, .acl = ACL_KEYSPACE, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.6.0", .complexity = "O(N) in the size of the value", .syntax = "key",
                  .summary = "Returns a key's value in the form that RESTORE takes."},
     },

@@ -106,12 +106,12 @@ static struct command commands[] = {
                  .summary = "Removes a key's deadline."},
     },
     {
-        .name = "ttl", .run = cmd_ttl, .arity = 2, READS_DEADLINE,
+        .name = "ttl", .run = cmd_ttl, .arity = 2, READS_DEADLINE, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "key",
                  .summary = "Returns the seconds that a key has left; -1 if it has no deadline, -2 if it is absent."},
     },
     {
-        .name = "pttl", .run = cmd_pttl, .arity = 2, READS_DEADLINE,
+        .name = "pttl", .run = cmd_pttl, .arity = 2, READS_DEADLINE, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.6.0", .complexity = "O(1)", .syntax = "key", .summary = "Like TTL, in milliseconds."},
     },
     {

@@ -139,23 +139,24 @@ static void cmd_copy(struct call *call)
 static struct command commands[] = {
     {
         .name = "del", .run = cmd_del, .arity = -2, .keys = KEYS_FROM(1, KEY_RM | KEY_DELETE), .flags = CMD_WRITE, .acl = ACL_KEYSPACE,
+        .tips = TIP_ASK_BY_KEYS | TIP_JOIN_BY_SUM,
         .docs = {.since = "1.0.0", .complexity = "O(N) in the number of keys", .syntax = "key [key ...]",
                  .summary = "Deletes keys. Large values are freed in the background."},
     },
     {
         .name = "unlink", .run = cmd_del, .arity = -2, .keys = KEYS_FROM(1, KEY_RM | KEY_DELETE),
-        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_KEYSPACE,
+        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_KEYSPACE, .tips = TIP_ASK_BY_KEYS | TIP_JOIN_BY_SUM,
         .docs = {.since = "4.0.0", .complexity = "O(N) in the number of keys", .syntax = "key [key ...]", .summary = "The same as DEL."},
     },
     {
         .name = "exists", .run = cmd_exists, .arity = -2, .keys = KEYS_FROM(1, KEY_RO),
-        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
+        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE, .tips = TIP_ASK_BY_KEYS | TIP_JOIN_BY_SUM,
         .docs = {.since = "1.0.0", .complexity = "O(N) in the number of keys", .syntax = "key [key ...]",
                  .summary = "Counts how many of the keys exist."},
     },
     {
         .name = "touch", .run = cmd_touch, .arity = -2, .keys = KEYS_FROM(1, KEY_RO),
-        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
+        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE, .tips = TIP_ASK_BY_KEYS | TIP_JOIN_BY_SUM,
         .docs = {.since = "3.2.1", .complexity = "O(N) in the number of keys", .syntax = "key [key ...]",
                  .summary = "Marks keys as just used, and counts those that exist."},
     },

@@ -249,7 +249,7 @@ static struct command commands[] = {
         .name = "migrate", .run = cmd_migrate, .arity = -6,
         .keys = {.first = LONE_KEY_AT, .last = LONE_KEY_AT, .step = 1, .find = find_lone_key, .use = KEY_USE},
         .more_keys = {.first = -2, .last = -1, .step = 1, .find = find_listed_keys, .keyword = "KEYS", .use = KEY_USE | KEY_INCOMPLETE},
-        .flags = CMD_WRITE | CMD_MIGRATES, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+        .flags = CMD_WRITE | CMD_MIGRATES, .acl = ACL_KEYSPACE | ACL_DANGEROUS, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.6.0", .complexity = "O(N) in the size of the values, and a round trip",
                  .syntax = "host port key destination-db timeout [COPY] [REPLACE] [AUTH password | AUTH2 username password] [KEYS key [key ...]]",
                  .summary = "Moves keys to slotd, Redis or Valkey."},

@@ -58,22 +58,22 @@ static struct command commands[] = {
         .docs = {.since = "2.2.3", .summary = "Tells how a key is stored and used."},
     },
     {
-        .name = "object|encoding", .run = cmd_object_encoding, ABOUT_A_KEY,
+        .name = "object|encoding", .run = cmd_object_encoding, ABOUT_A_KEY, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.2.3", .complexity = "O(1)", .syntax = "key",
                  .summary = "Names the form of a value, in Redis's terms."},
     },
     {
-        .name = "object|freq", .run = cmd_object_freq, ABOUT_A_KEY,
+        .name = "object|freq", .run = cmd_object_freq, ABOUT_A_KEY, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "4.0.0", .complexity = "O(1)", .syntax = "key",
                  .summary = "Returns a key's logarithmic count of uses, under an LFU policy."},
     },
     {
-        .name = "object|idletime", .run = cmd_object_idletime, ABOUT_A_KEY,
+        .name = "object|idletime", .run = cmd_object_idletime, ABOUT_A_KEY, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.2.3", .complexity = "O(1)", .syntax = "key",
                  .summary = "Returns the seconds since a key was last used, unless under an LFU policy."},
     },
     {
-        .name = "object|refcount", .run = cmd_object_refcount, ABOUT_A_KEY,
+        .name = "object|refcount", .run = cmd_object_refcount, ABOUT_A_KEY, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.2.3", .complexity = "O(1)", .syntax = "key",
                  .summary = "Returns 1 for a key that exists."},
     },

@@ -151,18 +151,19 @@ static void cmd_randomkey(struct call *call)
 static struct command commands[] = {
     {
         .name = "scan", .run = cmd_scan, .arity = -2, .scope = SCOPE_SHARD, .reroute = route_scan,
-        .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
+        .flags = CMD_READONLY, .acl = ACL_KEYSPACE, .tips = TIP_RANDOM_OUTPUT | TIP_ASK_SPECIALLY | TIP_JOIN_SPECIALLY,
         .docs = {.since = "2.8.0", .complexity = "O(N) in the count", .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]",
                  .summary = "Returns some keys and the cursor for more. A key that exists throughout is returned."},
     },
     {
         .name = "keys", .run = cmd_keys, .arity = 2, .scope = SCOPE_NODE, .reroute = route_keys,
-        .flags = CMD_READONLY, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+        .flags = CMD_READONLY, .acl = ACL_KEYSPACE | ACL_DANGEROUS, .tips = TIP_RANDOM_ORDER | TIP_ASK_ALL_SHARDS,
         .docs = {.since = "1.0.0", .complexity = "O(N) in the number of keys; with a hash tag, of those in its slot",
                  .syntax = "pattern", .summary = "Returns every key that matches."},
     },
     {
         .name = "randomkey", .run = cmd_randomkey, .arity = 1, .scope = SCOPE_NODE, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .summary = "Returns a key at random."},
     },
 };

@@ -312,14 +312,14 @@ static struct command commands[] = {
     {
         .name = "httl", .run = cmd_httl, .arity = -5,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH,
+        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "7.4.0", .complexity = "O(1) for each field", .syntax = "key " FIELDS,
                  .summary = "Tells how many seconds fields of a hash have left."},
     },
     {
         .name = "hpttl", .run = cmd_hpttl, .arity = -5,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH,
+        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "7.4.0", .complexity = "O(1) for each field", .syntax = "key " FIELDS,
                  .summary = "Tells how many milliseconds fields of a hash have left."},
     },

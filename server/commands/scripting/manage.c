@@ -263,13 +263,13 @@ static struct command commands[] = {
     },
     {
         .name = "script|exists", .run = cmd_script_exists, .arity = -3, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_AND,
         .docs = {.since = "2.6.0", .complexity = "O(N) for N digests", .syntax = "sha1 [sha1 ...]",
                  .summary = "Tells which of the scripts are in the cache."},
     },
     {
         .name = "script|flush", .run = cmd_script_flush, .arity = -2, .scope = SCOPE_NODE,
-        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.6.0", .complexity = "O(N) for N cached scripts", .syntax = "[ASYNC | SYNC]",
                  .summary = "Forgets every cached script."},
     },
@@ -281,13 +281,13 @@ static struct command commands[] = {
     },
     {
         .name = "script|kill", .run = cmd_script_kill, .arity = 2, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_NOSCRIPT | CMD_ALLOW_BUSY, .acl = ACL_SCRIPTING,
+        .flags = CMD_NOSCRIPT | CMD_ALLOW_BUSY, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_SHARDS | TIP_ONE_MUST_SUCCEED,
         .docs = {.since = "2.6.0", .complexity = "O(1)", .syntax = "",
                  .summary = "Stops a long script that has not written."},
     },
     {
         .name = "script|load", .run = cmd_script_load, .arity = 3, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_NOSCRIPT | CMD_STALE, .acl = ACL_SCRIPTING,
+        .flags = CMD_NOSCRIPT | CMD_STALE, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_NODES | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "2.6.0", .complexity = "O(N) for N bytes of source", .syntax = "script",
                  .summary = "Caches a script for every shard, and returns its digest."},
     },
@@ -298,7 +298,7 @@ static struct command commands[] = {
     },
     {
         .name = "function|delete", .run = cmd_function_delete, .arity = 3, .scope = SCOPE_NODE,
-        .flags = CMD_WRITE | CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .flags = CMD_WRITE | CMD_NOSCRIPT, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "7.0.0", .complexity = "O(N) for the library's N functions", .syntax = "library-name",
                  .summary = "Removes a library and its functions."},
     },
@@ -310,7 +310,7 @@ static struct command commands[] = {
     },
     {
         .name = "function|flush", .run = cmd_function_flush, .arity = -2, .scope = SCOPE_NODE,
-        .flags = CMD_WRITE | CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .flags = CMD_WRITE | CMD_NOSCRIPT, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "7.0.0", .complexity = "O(N) for N functions", .syntax = "[ASYNC | SYNC]",
                  .summary = "Removes every library."},
     },
@@ -322,13 +322,13 @@ static struct command commands[] = {
     },
     {
         .name = "function|kill", .run = cmd_function_kill, .arity = 2, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_NOSCRIPT | CMD_ALLOW_BUSY, .acl = ACL_SCRIPTING,
+        .flags = CMD_NOSCRIPT | CMD_ALLOW_BUSY, .acl = ACL_SCRIPTING, .tips = TIP_ASK_ALL_SHARDS | TIP_ONE_MUST_SUCCEED,
         .docs = {.since = "7.0.0", .complexity = "O(1)", .syntax = "",
                  .summary = "Stops a long function that has not written."},
     },
     {
         .name = "function|list", .run = cmd_function_list, .arity = -2, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .flags = CMD_NOSCRIPT, .acl = ACL_SCRIPTING, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "7.0.0", .complexity = "O(N) for N functions",
                  .syntax = "[LIBRARYNAME library-name-pattern] [WITHCODE]",
                  .summary = "Describes the libraries and their functions."},
@@ -336,6 +336,7 @@ static struct command commands[] = {
     {
         .name = "function|load", .run = cmd_function_load, .arity = -3, .scope = SCOPE_NODE,
         .flags = CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "7.0.0", .complexity = "O(N) on each shard, for N bytes of source",
                  .syntax = "[REPLACE] function-code",
                  .summary = "Loads a library into every shard at one moment."},
@@ -343,6 +344,7 @@ static struct command commands[] = {
     {
         .name = "function|restore", .run = cmd_function_restore, .arity = -3, .scope = SCOPE_NODE,
         .flags = CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT, .acl = ACL_SCRIPTING,
+        .tips = TIP_ASK_ALL_SHARDS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "7.0.0", .complexity = "O(N) on each shard, for N bytes of source",
                  .syntax = "serialized-value [FLUSH | APPEND | REPLACE]",
                  .summary = "Loads all the libraries in a FUNCTION DUMP payload, or none."},
@@ -350,6 +352,7 @@ static struct command commands[] = {
     {
         .name = "function|stats", .run = cmd_function_stats, .arity = 2, .scope = SCOPE_ANYWHERE,
         .flags = CMD_NOSCRIPT | CMD_ALLOW_BUSY, .acl = ACL_SCRIPTING,
+        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "7.0.0", .complexity = "O(1)", .syntax = "",
                  .summary = "Shows the longest-running function, and counts libraries and functions."},
     },

@@ -201,7 +201,7 @@ static struct command commands[] = {
     {
         .name = "sinter", .run = cmd_sinter, .arity = -2,
         .keys = KEYS_FROM(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SET,
+        .flags = CMD_READONLY, .acl = ACL_SET, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "1.0.0", .complexity = INTERSECTION_COST, .syntax = "key [key ...]",
                  .summary = "Lists the members that all of the sets hold."},
     },
@@ -222,7 +222,7 @@ static struct command commands[] = {
     {
         .name = "sunion", .run = cmd_sunion, .arity = -2,
         .keys = KEYS_FROM(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SET,
+        .flags = CMD_READONLY, .acl = ACL_SET, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "1.0.0", .complexity = LINEAR_COST, .syntax = "key [key ...]",
                  .summary = "Lists the members that any of the sets holds."},
     },
@@ -236,7 +236,7 @@ static struct command commands[] = {
     {
         .name = "sdiff", .run = cmd_sdiff, .arity = -2,
         .keys = KEYS_FROM(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SET,
+        .flags = CMD_READONLY, .acl = ACL_SET, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "1.0.0", .complexity = LINEAR_COST, .syntax = "key [key ...]",
                  .summary = "Lists the members that only the first set holds."},
     },

@@ -218,7 +218,7 @@ static struct command commands[] = {
     {
         .name = "spop", .run = cmd_spop, .arity = -2,
         .keys = KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_DELETE),
-        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_SET,
+        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_SET, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "1.0.0", .complexity = "O(1) for each member removed", .syntax = "key [count]",
                  .summary = "Removes random members from a set and returns them."},
     },
@@ -245,21 +245,21 @@ static struct command commands[] = {
     {
         .name = "smembers", .run = cmd_smembers, .arity = 2,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SET,
+        .flags = CMD_READONLY, .acl = ACL_SET, .tips = TIP_RANDOM_ORDER,
         .docs = {.since = "1.0.0", .complexity = "O(N) for N members", .syntax = "key",
                  .summary = "Lists the members of a set."},
     },
     {
         .name = "srandmember", .run = cmd_srandmember, .arity = -2,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SET,
+        .flags = CMD_READONLY, .acl = ACL_SET, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "1.0.0", .complexity = "O(1) for each member returned", .syntax = "key [count]",
                  .summary = "Returns random members of a set; a negative count allows repeats."},
     },
     {
         .name = "sscan", .run = cmd_sscan, .arity = -3,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SET,
+        .flags = CMD_READONLY, .acl = ACL_SET, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.8.0", .complexity = "O(1) for each member visited",
                  .syntax = "key cursor [MATCH pattern] [COUNT count]",
                  .summary = "Walks the members of a set, a few with each call."},

@@ -313,7 +313,7 @@ static struct command commands[] = {
     {
         .name = "xadd", .run = cmd_xadd, .arity = -5,
         .keys = KEY_AT(1, KEY_RW | KEY_UPDATE),
-        .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_STREAM,
+        .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = "O(1), and O(N) for the N entries trimmed",
                  .syntax = "key [NOMKSTREAM] [<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> "
                            "field value [field value ...]",
@@ -322,7 +322,7 @@ static struct command commands[] = {
     {
         .name = "xtrim", .run = cmd_xtrim, .arity = -4,
         .keys = KEY_AT(1, KEY_RW | KEY_DELETE),
-        .flags = CMD_WRITE, .acl = ACL_STREAM,
+        .flags = CMD_WRITE, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = "O(N) for the N entries trimmed",
                  .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count]",
                  .summary = "Removes the oldest entries of a stream; with ~, only whole blocks of them."},

@@ -323,7 +323,7 @@ static struct command commands[] = {
     {
         .name = "xpending", .run = cmd_xpending, .arity = -3,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_STREAM,
+        .flags = CMD_READONLY, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0",
                  .complexity = "O(log N) for each entry examined; the summary takes O(C log C) for C consumers",
                  .syntax = "key group [[IDLE min-idle-time] start end count [consumer]]",
@@ -332,7 +332,7 @@ static struct command commands[] = {
     {
         .name = "xclaim", .run = cmd_xclaim, .arity = -6,
         .keys = KEY_AT(1, KEY_RW | KEY_UPDATE),
-        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_STREAM,
+        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = "O(log N) for each ID",
                  .syntax = "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] "
                            "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]",
@@ -341,7 +341,7 @@ static struct command commands[] = {
     {
         .name = "xautoclaim", .run = cmd_xautoclaim, .arity = -6,
         .keys = KEY_AT(1, KEY_RW | KEY_DELETE),
-        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_STREAM,
+        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "6.2.0", .complexity = "O(count * log N)",
                  .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]",
                  .summary = "Scans a group's pending list from an ID, and hands idle entries to a consumer."},

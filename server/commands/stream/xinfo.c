@@ -235,7 +235,7 @@ static struct command commands[] = {
     {
         .name = "xinfo|consumers", .run = cmd_consumers, .arity = 4,
         .keys = KEY_AT(2, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_STREAM,
+        .flags = CMD_READONLY, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = "O(C log C) for C consumers", .syntax = "key group",
                  .summary = "Lists the consumers of a group, with how long each has been idle."},
     },

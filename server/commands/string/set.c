@@ -300,11 +300,21 @@ static void cmd_digest(struct call *call)
 #define TIME_SYNTAX "EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
 #define COMPARISON_SYNTAX "IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest | IFDNE ifdne-digest"
 
+static unsigned use_without_get(const struct request *set)
+{
+    return request_has_word(set, 3, "get") ? 0 : KEY_OW | KEY_UPDATE;
+}
+
+static unsigned use_without_comparison(const struct request *delex)
+{
+    return delex->argc > 2 ? 0 : KEY_RM | KEY_DELETE;
+}
+
 // clang-format off
 static struct command commands[] = {
     {
         .name = "set", .run = cmd_set, .arity = -3, .keys = KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE | KEY_VARIABLE_FLAGS),
-        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING,
+        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING, .lesser_use = use_without_get,
         .docs = {.since = "1.0.0", .complexity = "O(1)",
                  .syntax = "key value [NX | XX | " COMPARISON_SYNTAX "] [GET] [" TIME_SYNTAX " | KEEPTTL]",
                  .summary = "Gives a key a string, whatever it held, if the condition holds."},
@@ -333,7 +343,7 @@ static struct command commands[] = {
     },
     {
         .name = "mset", .run = cmd_mset, .arity = -3, .keys = {.first = 1, .last = -1, .step = 2, .use = KEY_OW | KEY_UPDATE},
-        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING,
+        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING, .tips = TIP_ASK_BY_KEYS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "1.0.1", .complexity = "O(N) in the number of keys", .syntax = "key value [key value ...]",
                  .summary = "Sets several keys at once."},
     },
@@ -345,7 +355,7 @@ static struct command commands[] = {
     },
     {
         .name = "msetex", .run = cmd_msetex, .arity = -4, .keys = {.count_at = 1, .step = 2, .use = KEY_OW | KEY_UPDATE},
-        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING,
+        .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING, .tips = TIP_ASK_BY_KEYS | TIP_ALL_MUST_SUCCEED,
         .docs = {.since = "8.4.0", .complexity = "O(N) in the number of keys",
                  .syntax = "numkeys key value [key value ...] [NX | XX] [" TIME_SYNTAX " | KEEPTTL]",
                  .summary = "Sets several keys with one deadline, if the condition holds for all."},
@@ -363,7 +373,7 @@ static struct command commands[] = {
     },
     {
         .name = "delex", .run = cmd_delex, .arity = -2, .keys = KEY_AT(1, KEY_RW | KEY_DELETE | KEY_VARIABLE_FLAGS),
-        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_STRING,
+        .flags = CMD_WRITE | CMD_FAST, .acl = ACL_STRING, .lesser_use = use_without_comparison,
         .docs = {.since = "8.4.0", .complexity = "O(N) in the string's length", .syntax = "key [" COMPARISON_SYNTAX "]",
                  .summary = "Deletes a key if its string meets the condition."},
     },

@@ -155,7 +155,7 @@ static struct command commands[] = {
     },
     {
         .name = "mget", .run = cmd_mget, .arity = -2, .keys = KEYS_FROM(1, READS),
-        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_STRING,
+        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_STRING, .tips = TIP_ASK_BY_KEYS,
         .docs = {.since = "1.0.0", .complexity = "O(N) in the number of keys", .syntax = "key [key ...]",
                  .summary = "Returns the strings of several keys, with null for any that holds none."},
     },

@@ -178,7 +178,7 @@ static struct command commands[] = {
     {
         .name = "zrandmember", .run = cmd_zrandmember, .arity = -2,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SORTEDSET,
+        .flags = CMD_READONLY, .acl = ACL_SORTEDSET, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "6.2.0", .complexity = "O(log N) for each member returned",
                  .syntax = "key [count [WITHSCORES]]",
                  .summary = "Returns random members, which may repeat if the count is negative."},
@@ -186,7 +186,7 @@ static struct command commands[] = {
     {
         .name = "zscan", .run = cmd_zscan, .arity = -3,
         .keys = KEY_AT(1, KEY_RO | KEY_ACCESS),
-        .flags = CMD_READONLY, .acl = ACL_SORTEDSET,
+        .flags = CMD_READONLY, .acl = ACL_SORTEDSET, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "2.8.0", .complexity = "O(1) for each element visited",
                  .syntax = "key cursor [MATCH pattern] [COUNT count]",
                  .summary = "Walks the members and scores of a sorted set, some with each call."},
