@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.server import free_ports, running, slotd_binary
+from harness.server import claimed_port, running, slotd_binary
 
 
 def install_with_cmake(place):
@@ -38,7 +38,8 @@ def test_an_installed_server_serves_transactions_and_starts_a_cluster(install, t
                          ["EXEC"]])
         assert [connection.receive() for _ in range(4)][-1].items == (1, b"[3]")
 
+    port = cleanup.enter_context(claimed_port(3))
     script = ["env", "--unset", "SLOTD_SERVER", prefix / "bin/slotd-cluster"]
     cleanup.callback(subprocess.run, [*script, "clean"], cwd=tmp_path, check=True)
-    start = ["start", "--replicas", "0", "--port", str(free_ports(3)), "--", "--threads", "1"]
+    start = ["start", "--replicas", "0", "--port", str(port), "--", "--threads", "1"]
     assert "The cluster is up" in subprocess.check_output([*script, *start], cwd=tmp_path, text=True)

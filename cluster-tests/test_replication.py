@@ -1,13 +1,11 @@
 """slotd as the primary and the replica of slotd, and of stand-ins that say exactly what a test wants said."""
-import os
 import shutil
-import signal
 import socket
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 
+from harness.cluster import frozen
 from harness.memory import churn, leave_room
 from harness.replicas import catch_up, is_linked, replica_of
 from harness.resp import PATIENCE_SECONDS, encode, items_of
@@ -32,17 +30,9 @@ def pair(start):
     primary = start()
     replica = start({**replica_of(primary), "threads": 3})
     catch_up(replica, primary)
+    with primary.connect() as connection:
+        connection.require("WAIT", 1, 0)  # The primary counts on a replica from its first acknowledgement.
     return primary, replica
-
-
-@contextmanager
-def frozen(server):
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        os.waitpid(server.process.pid, os.WUNTRACED)
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
 
 
 def await_info(server, name, value):
@@ -110,6 +100,8 @@ def test_a_broken_link_costs_a_snapshot_only_past_the_backlog(pair, connect):
     client = connect(primary)
     assert connect(replica).ask("CLIENT", "KILL", "TYPE", "master") == 1
     await_info(primary, "sync_partial_ok", 1)
+    catch_up(replica, primary)
+    await_info(primary, "connected_slaves", 1)
 
     client.require("CONFIG", "SET", "repl-backlog-size", "16kb")
     with frozen(replica):

@@ -171,7 +171,7 @@ def test_a_sealed_source_takes_no_write_even_after_a_restart_until_it_knows_the_
 @pytest.mark.parametrize("has_replicas", [False, True])
 @pytest.mark.parametrize("victim", ["source", "target"])
 def test_a_crash_at_any_moment_leaves_one_owner_with_everything(start_cluster, victim, has_replicas):
-    nodes = start_cluster(3, 2, {"cluster-node-timeout": 1000}) if has_replicas else start_cluster(2)
+    nodes = start_cluster(3, 2) if has_replicas else start_cluster(2)
     sides = [nodes[0::3], nodes[1::3]]  # Each has its primary first, and the owner's side is first.
     fill(nodes[0])
     chance = random.Random(f"{victim} {has_replicas}")

@@ -6,11 +6,10 @@ import pytest
 
 from clustering.tellers import Bank
 from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_link, await_primary, cluster_info, form,
-                             frozen, node_id, own_entry, require, restart, settle, view)
+                             frozen, impatient, node_id, own_entry, require, restart, settle, view)
 from harness.resp import items_of
 from harness.server import wait_until
 
-IMPATIENT = {"cluster-node-timeout": 600}
 # So long that a test which had to wait for it would give up first.
 PATIENT = {"cluster-node-timeout": 200_000}
 
@@ -29,21 +28,25 @@ def test_a_killed_primary_is_replaced_without_a_timeout_and_returns_as_a_replica
 
 
 def test_a_frozen_primary_acknowledges_nothing_that_its_successor_lacks(start_cluster):
-    nodes = primary, _, _, replica = start_cluster(3, 1, IMPATIENT)
+    nodes = primary, _, _, replica = start_cluster(3, 1)
     with Bank(TAGS[0], nodes).open() as bank:
         with frozen(primary):
-            await_primary(replica)
+            with impatient(nodes[1:]):
+                await_primary(replica)
             bank.await_transfers()
         await_in_sync(primary)
         bank.await_transfers()
     bank.audit(replica)
 
 
-def test_a_replica_that_was_dropped_cannot_take_over_stale(start_cluster):
-    nodes = primary, voter, _, replica = start_cluster(3, 1, IMPATIENT)
+def test_a_replica_that_was_dropped_cannot_take_over_stale(start_cluster, connect):
+    nodes = primary, voter, _, replica = start_cluster(3, 1)
     primary_id = node_id(primary)
     with frozen(replica):
-        require(primary, "SET", f"{{{TAGS[0]}}}", "acknowledged alone")
+        (writer := connect(primary)).send([["SET", f"{{{TAGS[0]}}}", "acknowledged alone"]])
+        wait_until(lambda: ask(primary, "DBSIZE") == 1, "the write to run")
+        with impatient([primary]):
+            assert writer.receive() == "+OK"
         primary.kill()
     wait_until(lambda: "fail" in view(replica)[primary_id].flags, "the failure to be known")
     if ask(replica, "CLUSTER", "FAILOVER", "FORCE") == "+OK":
@@ -84,12 +87,13 @@ def test_a_replica_takes_nothing_from_a_new_node_at_its_primarys_address(start_c
 
 
 def test_a_candidate_that_dies_with_its_votes_does_not_stall_its_primary(start_cluster):
-    nodes = primary, voter, other_voter, replica = start_cluster(3, 1, IMPATIENT)
+    nodes = primary, voter, other_voter, replica = start_cluster(3, 1)
     with frozen(voter), frozen(other_voter):
         require(replica, "CLUSTER", "FAILOVER", "FORCE")
         wait_until(lambda: "Voting for" in primary.output(), "the first vote")
         replica.kill()
-    wait_until(lambda: ask(primary, "SET", TAGS[0], "v") == "+OK", "writes to go on")
+    with impatient(nodes[:3]):
+        wait_until(lambda: ask(primary, "SET", TAGS[0], "v") == "+OK", "writes to go on")
     restart(replica)
     settle(nodes)
     assert ask(primary, "GET", TAGS[0]) == b"v"
@@ -184,10 +188,11 @@ def test_a_replica_serves_reads_on_request_and_is_emptied_by_a_reset(start_clust
 
 
 def test_a_node_that_is_busy_with_a_script_still_answers_on_the_bus(start_cluster, connect):
-    busy, other = start_cluster(2, 0, {"cluster-node-timeout": 50, "threads": 1})
+    busy, other = start_cluster(2, 0, {"threads": 1})
     script = connect(busy)
     script.send([["EVAL", "while true do end", 0]])
     wait_until(lambda: ask(busy, "FUNCTION", "KILL").startswith("-BUSY"), "the script to run")
     goal = int(cluster_info(other)["cluster_stats_messages_pong_received"]) + 3
-    wait_until(lambda: int(cluster_info(other)["cluster_stats_messages_pong_received"]) >= goal, "more pongs")
+    with impatient([other], 50):
+        wait_until(lambda: int(cluster_info(other)["cluster_stats_messages_pong_received"]) >= goal, "more pongs")
     assert ask(busy, "SCRIPT", "KILL") == "+OK"

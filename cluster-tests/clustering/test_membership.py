@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import redis
 
-from harness.cluster import (address, ask, await_in_sync, meet, node_id, own_entry, redis_cli, replicate,
+from harness.cluster import (address, ask, await_in_sync, impatient, meet, node_id, own_entry, redis_cli, replicate,
                              require, restart, settle, view)
 from harness.server import BUS_PORT_OFFSET, claimed_port, slotd_binary, wait_until
 
@@ -77,11 +77,12 @@ def test_redis_cli_creates_grows_and_shrinks_a_cluster(start_nodes, start_slotd)
 
 
 def test_forgetting_a_node_spreads_and_gossip_does_not_bring_it_back(start_cluster, start_nodes):
-    members, [leaver] = start_cluster(2, 0, {"cluster-node-timeout": 500}), start_nodes(1)
+    members, [leaver] = start_cluster(2), start_nodes(1)
     meet(leaver, members[0])
     settle([*members, leaver])
     require(members[0], "CLUSTER", "FORGET", node_id(leaver))
-    settle(members)
+    with impatient(members):
+        settle(members)
     assert ask(members[1], "CLUSTER", "FORGET", node_id(leaver)) == "+OK"
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from clustering.tellers import Bank
-from harness.cluster import TAGS, ask, await_in_sync, await_primary, form, require, settle, view
+from harness.cluster import TAGS, ask, await_in_sync, await_primary, form, impatient, own_entry, require, settle, view
 from harness.server import wait_until
 
 UNSHARE = ["unshare", "--map-root-user", "--net"]
@@ -51,8 +51,8 @@ def test_a_primary_that_is_cut_off_acknowledges_nothing_that_is_lost(is_inside, 
     if not is_inside:
         return
     # Its peers know it by the first address, and its clients go on reaching it by the second.
-    isolated, timeout = "127.0.0.9", {"cluster-node-timeout": 600}
-    [primary], others = start_nodes(1, {"bind": f"{isolated} 127.0.0.1", **timeout}), start_nodes(3, timeout)
+    isolated = "127.0.0.9"
+    [primary], others = start_nodes(1, {"bind": f"{isolated} 127.0.0.1"}), start_nodes(3)
     form([primary, *others[:2]], [replica := others[2]])
     await_in_sync(replica)
     ip("rule", "add", "priority", "9", "lookup", "local")
@@ -60,9 +60,12 @@ def test_a_primary_that_is_cut_off_acknowledges_nothing_that_is_lost(is_inside, 
     with Bank(TAGS[0], [primary, replica]).open() as bank:
         for direction in "from", "to":
             ip("rule", "add", "priority", "1", direction, isolated, "blackhole")
-        await_primary(replica)
-        bank.await_transfers()
-        for _ in range(2):
-            ip("rule", "del", "priority", "1")
+        with impatient([primary]):
+            with impatient(others):
+                await_primary(replica)
+            bank.await_transfers()
+            for _ in range(2):
+                ip("rule", "del", "priority", "1")
+            wait_until(lambda: not own_entry(primary).slots, "the old primary to step down")
         await_in_sync(primary)
     bank.audit(replica)

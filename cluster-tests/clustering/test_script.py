@@ -6,7 +6,7 @@ import pytest
 
 from harness.cluster import cluster_info, redis_cli
 from harness.resp import PATIENCE_SECONDS
-from harness.server import ROOT, free_ports, running, slotd_binary
+from harness.server import ROOT, claimed_port, running, slotd_binary
 
 
 def test_the_script_starts_grows_stops_and_cleans_a_cluster(tmp_path, cleanup):
@@ -16,7 +16,7 @@ def test_the_script_starts_grows_stops_and_cleans_a_cluster(tmp_path, cleanup):
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         return done.stdout
 
-    port = free_ports(7)
+    port = cleanup.enter_context(claimed_port(7))
     cleanup.callback(script, "clean")
     started = script("start", "--port", port, "--", "--threads", 1)
     assert (started.count("primary of"), started.count("replica of")) == (3, 3), started

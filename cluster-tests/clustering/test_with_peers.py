@@ -2,12 +2,10 @@
 import pytest
 
 from clustering.tellers import Bank
-from harness.cluster import (TAGS, await_link, await_primary, cluster_info, form, meet, own_entry, replicate, require,
-                             settle)
+from harness.cluster import (TAGS, await_link, await_primary, cluster_info, form, impatient, meet, own_entry, replicate,
+                             require, settle)
 from harness.peers import PEERS, REDIS_8, peer_command
 from harness.server import running_peer, wait_until
-
-TIMEOUT = {"cluster-node-timeout": 1000}
 
 
 @pytest.fixture
@@ -15,7 +13,7 @@ def start_peers(cleanup):
     def start(peer, count):
         if not (command := peer_command(peer)):
             pytest.skip(f"needs {peer}; see harness/peers.py")
-        settings = {"cluster-enabled": "yes", "repl-diskless-sync-delay": 0, **TIMEOUT}
+        settings = {"cluster-enabled": "yes", "repl-diskless-sync-delay": 0}
         return [cleanup.enter_context(running_peer(command, settings)) for _ in range(count)]
     return start
 
@@ -24,7 +22,7 @@ def start_peers(cleanup):
 def test_slotd_joins_under_load_takes_over_and_hands_back(start_peers, start_slotd, peer):
     [primary] = start_peers(peer, 1)
     form([primary])
-    nodes = primary, (newcomer := start_slotd({"threads": 2, **TIMEOUT}))
+    nodes = primary, (newcomer := start_slotd({"threads": 2}))
     with Bank(TAGS[0], nodes).open() as bank:
         meet(primary, newcomer)
         replicate(newcomer, primary)
@@ -39,11 +37,12 @@ def test_slotd_joins_under_load_takes_over_and_hands_back(start_peers, start_slo
 
 
 def test_redis_replaces_a_killed_slotd_with_the_votes_of_both_kinds(start_peers, start_nodes):
-    (voter, replica), (primary, own_voter) = start_peers(REDIS_8, 2), start_nodes(2, TIMEOUT)
+    (voter, replica), (primary, own_voter) = start_peers(REDIS_8, 2), start_nodes(2)
     form([primary, own_voter, voter], [replica])
     with Bank(TAGS[0], [primary, replica]).open() as bank:
         wait_until(lambda: cluster_info(primary)["cluster_replicas_in_sync"] == "1", "the replica to be in sync")
         primary.kill()
-        await_primary(replica)
+        with impatient([own_voter, voter, replica], 1000):
+            await_primary(replica)
         bank.await_transfers()
     bank.audit(replica)

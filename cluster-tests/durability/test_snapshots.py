@@ -72,7 +72,7 @@ def test_a_snapshot_holds_the_moment_of_its_start(data, mode, upheaval):
 def test_the_rules_save_and_rewrite_unasked(data):
     server = data.start({"save": "1 3", "auto-aof-rewrite-min-size": "10kb"})
     connection = data.connect(server)
-    run_all(connection, [["SET", "key", "x" * 1000]] * 20)
+    run_all(connection, [["MULTI"], *[["SET", "key", "x" * 1000]] * 20, ["EXEC"]])
     data.await_status(server, rdb_saves="1", aof_rewrites="1", rdb_changes_since_last_save="0")
     assert int(server.info()["aof_current_size"]) < 2000
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from harness.resp import PATIENCE_SECONDS, Reply, Word, text_of
+from harness.resp import PATIENCE_SECONDS, Reply, Word, items_of, text_of
 from harness.server import Server, wait_until
 
 SLOT_COUNT = 16384
@@ -119,6 +119,17 @@ def frozen(server: Server) -> Iterator[None]:
         yield
     finally:
         server.process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def impatient(servers: Sequence[Server], timeout_ms: int = 600) -> Iterator[None]:
+    """A short node timeout, only while a test waits for it. On a slow machine it also passes when nothing is wrong."""
+    usual = [items_of(require(server, "CONFIG", "GET", "cluster-node-timeout"))[1] for server in servers]
+    for server in servers:
+        require(server, "CONFIG", "SET", "cluster-node-timeout", timeout_ms)
+    yield
+    for server, timeout in zip(servers, usual):
+        require(server, "CONFIG", "SET", "cluster-node-timeout", text_of(timeout))
 
 
 @contextmanager

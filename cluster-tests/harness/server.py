@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,30 +95,21 @@ class Server:
 
 
 @contextmanager
-def claimed_port() -> Iterator[int]:
-    """A port, with its bus port, that other tests cannot claim but a server can listen on."""
-    for port in random.sample(PORTS, 100):
-        with socket.socket() as claim, socket.socket() as bus_claim:
+def claimed_port(count: int = 1) -> Iterator[int]:
+    """The first of a run of ports, with their bus ports, that other tests cannot claim but a server can listen on."""
+    for first in random.sample(PORTS[:-count], 100):
+        with ExitStack() as claims:
             try:
-                for each, number in (claim, port), (bus_claim, port + BUS_PORT_OFFSET):
-                    each.bind(("127.0.0.1", number))
-                    each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                for port in range(first, first + count):
+                    for number in port, port + BUS_PORT_OFFSET:
+                        claim = claims.enter_context(socket.socket())
+                        claim.bind(("127.0.0.1", number))
+                        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             except OSError:
                 continue
-            yield port
+            yield first
             return
     raise RuntimeError("no free port")
-
-
-def free_ports(count: int) -> int:
-    """The first of a run of free ports. They lie below those that tests claim, as do their bus ports."""
-    for first in random.sample(range(1100, 1990), 100):
-        with suppress(OSError), ExitStack() as sockets:
-            for port in range(first, first + count):
-                for each in port, port + BUS_PORT_OFFSET:
-                    sockets.enter_context(socket.create_server(("127.0.0.1", each)))
-            return first
-    raise RuntimeError("no free ports")
 
 
 def flags_of(settings: Settings) -> list[str]:

@@ -83,7 +83,7 @@ def test_tls_auth_clients_decides_which_certificates_pass(start_tls, dial, autho
     for mode, expected in ("yes", [True, False, False]), ("optional", [True, True, False]), ("no", [True, True, True]):
         require(server, "CONFIG", "SET", "tls-auth-clients", mode)
         assert [is_served(lambda: dial(server.tls_port, each)) for each in contexts] == expected, mode
-    assert "peer did not return a certificate" in server.output()
+    wait_until(lambda: "peer did not return a certificate" in server.output(), "the reason to be logged")
 
 
 def test_config_set_replaces_certificates_wholly_or_not_at_all(start_tls, dial, authority):

@@ -58,7 +58,7 @@ def test_a_replica_refuses_a_primary_with_a_foreign_certificate(start_tls, forei
 
 
 def test_a_cluster_sends_each_client_to_its_kind_of_port_and_fails_over(start_tls, client_of, authority):
-    *primaries, replica = (start_tls({**NODE, "cluster-node-timeout": 500}) for _ in range(4))
+    *primaries, replica = (start_tls(NODE) for _ in range(4))
     first, second, third = primaries
     form(*primaries)
     meet(first, replica)

@@ -53,6 +53,13 @@ void client_close(struct client *client)
     buffer_free(&client->reply);
 }
 
+void client_dismiss(struct client *client)
+{
+    ask(client, "QUIT");
+    receive(client);
+    client_close(client);
+}
+
 void clients_free_all(void)
 {
     while (clients) {

@@ -18,6 +18,8 @@ struct client {
 
 struct client *client_connect(const struct server *server);
 void client_close(struct client *client);
+/* Also waits for the server to hang up, which takes the client out of its counts. */
+void client_dismiss(struct client *client);
 
 /* For any kind of socket address. NULL if nothing listens there. */
 struct client *client_try_connect(const void *address, size_t size);

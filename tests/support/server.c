@@ -155,11 +155,7 @@ static bool is_serving(struct server *server)
     if (has_exited(server, &status)) fail_on_exit(server, status);
     struct client *probe = client_try_connect(&address, sizeof address);
     if (!probe) return false;
-
-    /* Any reply will do. Waiting for the hang-up keeps the probe out of the test's count of clients. */
-    ask(probe, "QUIT");
-    receive(probe);
-    client_close(probe);
+    client_dismiss(probe);
     return true;
 }
 

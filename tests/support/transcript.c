@@ -87,6 +87,14 @@ static bool run_step(struct replay *replay, const struct step *step)
     return false;
 }
 
+static void await_blocked(const struct replay *replay, int64_t count)
+{
+    struct client *observer = client_connect(replay->server);
+
+    WAIT_UNTIL(info_number(observer, "blocked_clients") == count);
+    client_dismiss(observer);
+}
+
 /* Returns false if the rest of the case has lost its meaning. */
 static bool run_line(struct replay *replay)
 {
@@ -95,6 +103,8 @@ static bool run_line(struct replay *replay)
     if (parse_step(replay->line, &step)) return run_step(replay, &step);
     if (starts_with(replay->line, "sleep "))
         usleep((useconds_t)(strtod(replay->line + strlen("sleep "), NULL) * 1e6));
+    else if (starts_with(replay->line, "blocked "))
+        await_blocked(replay, strtol(replay->line + strlen("blocked "), NULL, 10));
     else if (replay->line[0] && replay->line[0] != '#')
         cr_assert_fail("%s:%d: a reply without a command", replay->path, replay->line_number);
     return true;
@@ -108,7 +118,9 @@ static void run_case(struct replay *replay)
     expect(cleaner, "FLUSHALL", "+OK");
     ask(cleaner, "FUNCTION FLUSH");
     ask(cleaner, "SCRIPT FLUSH");
-    client_close(cleaner);
+    /* The clients of the case before may still be subscribed, blocked or tracking. */
+    WAIT_UNTIL(info_number(cleaner, "connected_clients") == 1 && !info_number(cleaner, "blocked_clients"));
+    client_dismiss(cleaner);
 
     replay->title = replay->line + strlen("== ");
     while (case_goes_on(replay) && next_line(replay)) agrees = agrees && run_line(replay);

@@ -5,7 +5,8 @@
  *     a> GET k                   connection "a" sends a command; the next line is its reply
  *     a>> BLPOP k 0              sends without reading; a run of these on one connection leaves in one write
  *     a<                         reads one reply, which is the next line
- *     sleep 0.2                  waits, in seconds
+ *     blocked 2                  waits until exactly so many clients are blocked
+ *     sleep 0.2                  waits, in seconds; only for a deadline to pass
  *     # text                     a comment
  *
  * A reply that ends in ... matches any that starts with the text before it.

@@ -67,7 +67,7 @@ WIRE_TEST(latency, samples_stand_for_the_calls_that_were_skipped)
     int64_t calls = number_after(ask(client, "LATENCY HISTOGRAM get"), "\"calls\", :");
     cr_assert(calls <= CALLS && calls >= CALLS - SKIPPED_MAX, "%ld", calls);
     assert_has(ask(client, "INFO latencystats"), "latency_percentiles_usec_get:p50=");
-    cr_assert_gt(info_number(client, "instantaneous_ops_per_sec"), 0);
+    WAIT_UNTIL(info_number(client, "instantaneous_ops_per_sec") > 0);
 
     expect(client, "CONFIG RESETSTAT", "+OK");
     expect(client, "LATENCY HISTOGRAM get", "[]");
@@ -173,12 +173,14 @@ WIRE_TEST(idle, timeout_closes_only_clients_with_no_reason_to_be_silent)
     struct server *server = server_start("--threads 1");
     struct client *subscriber = client_connect(server), *waiter = client_connect(server);
 
+    ask(subscriber, "HELLO 3");
     ask(subscriber, "SUBSCRIBE news");
     tell(waiter, "BLPOP jobs 0");
     struct client *idler = client_connect(server);
     WAIT_UNTIL(info_number(idler, "blocked_clients") == 1);
     expect(idler, "CONFIG SET timeout 1", "+OK");
     expect_reply(idler, "closed");
+    expect(subscriber, "CONFIG SET timeout 0", "+OK");
 
     struct client *client = client_connect(server);
     expect(client, "PUBLISH news hello", ":1");

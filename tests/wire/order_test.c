@@ -143,6 +143,8 @@ WIRE_TEST(order, clients_that_leave_with_work_under_way_hold_up_nobody)
         client_close(leaver);
         cr_assert_eq(ask_number(stayer, "INCR a"), round + 1);
     }
+    /* Clients are accepted in order, so after this one no leaver is still to come. */
+    client_dismiss(client_connect(server));
     WAIT_UNTIL(info_number(stayer, "connected_clients") == 1);
-    cr_assert_eq(info_number(stayer, "blocked_clients"), 0);
+    WAIT_UNTIL(info_number(stayer, "blocked_clients") == 0);
 }
