@@ -85,6 +85,10 @@ static int dial(const struct addrinfo *source, const struct addrinfo *address)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
     if (fd < 0) return -1;
+    if (descriptors_left_after(fd) < 0) {
+        errno = EMFILE;
+        return close_with(fd, -1);
+    }
 
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (source) {

@@ -39,9 +39,9 @@ static int catch_stop_signals(void)
 static void log_start(const struct node *node)
 {
     const struct settings *settings = node->settings;
-    const char *mode = !node->is_clustered                                                   ? "standalone"
-                       : node->cluster.has_peers || settings->cluster_enabled == CLUSTER_YES ? "a cluster node"
-                                                                                             : "a one-node cluster";
+    const char *mode = !node->is_clustered                                                    ? "standalone"
+                       : node->cluster.peer_count || settings->cluster_enabled == CLUSTER_YES ? "a cluster node"
+                                                                                              : "a one-node cluster";
 
     log_line(LOG_NOTICE, "slotd %s: %s, %u threads on %s", SLOTD_VERSION, mode, node->worker_count,
              node->workers[0]->backend == LOOP_EPOLL ? "epoll" : "io_uring");

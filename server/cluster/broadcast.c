@@ -47,7 +47,7 @@ void broadcast_send(const struct call *call, enum topic_kind kind, struct bytes 
 {
     size_t size = channel.size + payload.size;
 
-    if (!call->node->cluster.has_peers || !call->client || call->flags & CALL_REPLAYED) return;
+    if (!call->node->cluster.peer_count || !call->client || call->flags & CALL_REPLAYED) return;
     if (size > PACKET_SIZE_MAX - 2 * PACKET_HEADER_SIZE) {
         log_line(LOG_WARNING, "A message of %zu bytes is too long for the bus, and reaches only this node", size);
         return;

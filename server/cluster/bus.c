@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "net/clock.h"
+#include "net/descriptor.h"
 #include "net/memory.h"
 #include "server/access/certificates.h"
 #include "server/cluster/networks.h"
@@ -165,6 +166,9 @@ static void accept_link(struct bus *bus, int listener)
 
     if (fd < 0) {
         bus->lacks_descriptors = errno == EMFILE || errno == ENFILE;
+    } else if (descriptors_left_after(fd) < 0) {
+        bus->lacks_descriptors = true;
+        close(fd);
     } else if (!is_allowed(bus, peer.host)) {
         close(fd);
     } else {

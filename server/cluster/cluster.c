@@ -148,7 +148,7 @@ void cluster_open(struct node *node)
     random_hex(id_if_new.text, NODE_ID_SIZE);
     agent_start(&control->agent, random_u64(), &id_if_new, control_now_ms(control));
     reroute_at_start(node);
-    node->cluster.has_peers = control->agent.topology.count > 1;
+    node->cluster.peer_count = control->agent.topology.count - 1;
 }
 
 void cluster_start(struct node *node)

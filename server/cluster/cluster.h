@@ -14,7 +14,7 @@ struct node;
 struct cluster {
     /* Slots whose commands need no further thought: the node owns them, they are not moving, and the cluster is up. */
     _Atomic uint64_t served[SLOT_WORDS];
-    _Atomic bool has_peers;
+    _Atomic size_t peer_count;
 
     /* See migration/transit.h. Both sets change with every shard in hand, and the second under `routes_lock`. */
     bool hides_keys;

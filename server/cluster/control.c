@@ -52,10 +52,10 @@ struct agent *control_lock(struct node *node)
 void control_unlock(struct node *node)
 {
     struct control *control = node->cluster.control;
-    bool has_peers = control->agent.topology.count > 1;
+    size_t peer_count = control->agent.topology.count - 1;
 
     control_save(control);
-    if (node->cluster.has_peers != has_peers) node->cluster.has_peers = has_peers;
+    if (node->cluster.peer_count != peer_count) node->cluster.peer_count = peer_count;
     pthread_mutex_unlock(&control->lock);
 }
 

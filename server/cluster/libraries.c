@@ -108,7 +108,7 @@ static void take_delivery(struct job *job, struct call *call)
     struct delivery *delivery = CONTAINER_OF(job, struct delivery, job);
     struct node *node = call->node;
 
-    if (node_has_own_data(node) && node->cluster.has_peers && !(node->write_bars & (BAR_PAUSED | BAR_LOG_FAULT)))
+    if (node_has_own_data(node) && node->cluster.peer_count && !(node->write_bars & (BAR_PAUSED | BAR_LOG_FAULT)))
         adopt(call, delivery);
     call_finish_unit(call);
     node->cluster.control->library_gossip.deliveries--;

@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "net/clock.h"
+#include "net/descriptor.h"
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/socket.h"
@@ -13,7 +15,14 @@
 #include "server/front/connection.h"
 #include "server/node.h"
 
-enum { ACCEPTS_PER_POLL = 256, OWN_DESCRIPTORS = 32 + 2 * THREADS_MAX };
+enum {
+    ACCEPTS_PER_POLL = 256,
+    ACCEPT_RETRY_MS = 100,
+    SHORTAGE_LOG_MS = 60 * 1000,
+    DESCRIPTORS_FOR_LINKS = 16, /* To a primary, to new peers and for migrations. */
+    TLS_REFUSALS_MAX = 8,       /* Handshakes that are under way only to tell a client that there is no room. */
+    OWN_DESCRIPTORS = 32 + 2 * THREADS_MAX + DESCRIPTORS_FOR_FILES + DESCRIPTORS_FOR_LINKS + TLS_REFUSALS_MAX,
+};
 
 static void add_socket(struct listener *listener, int fd)
 {
@@ -75,24 +84,53 @@ static void turn_away(struct node *node, int fd, bool uses_tls, const char *erro
     close(fd);
 }
 
-/* Returns false once no client is waiting. */
+static void log_shortage(struct listener *listener)
+{
+    int64_t now_ms = clock_steady_us() / 1000;
+
+    if (now_ms < listener->quiet_until_ms) return;
+    listener->quiet_until_ms = now_ms + SHORTAGE_LOG_MS;
+    log_line(LOG_WARNING, "Refusing clients for lack of file descriptors; raise 'ulimit -n'");
+}
+
+/* How many clients may come after this one; negative if it is one too many. Each peer needs a bus link either way. */
+static int64_t room_after(struct listener *listener, const struct node *node, int fd)
+{
+    int64_t kept = DESCRIPTORS_FOR_LINKS + TLS_REFUSALS_MAX + 2 * (int64_t)node->cluster.peer_count;
+    int64_t descriptors = descriptors_left_after(fd) - kept;
+
+    if (descriptors < 0) log_shortage(listener);
+    return MIN(descriptors, node->settings->maxclients - node->clients.count - 1);
+}
+
+/* For when the whole system has run out, or the limit was lowered under the running server. */
+static bool turn_away_by_spare(struct listener *listener, struct node *node, int socket, bool uses_tls)
+{
+    log_shortage(listener);
+    if (listener->spare_fd >= 0) close(listener->spare_fd);
+
+    int fd = socket_accept(socket, &(struct endpoint){0}, &(struct endpoint){0});
+    listener->is_stuck = fd < 0 && errno != EAGAIN;
+    if (fd >= 0) turn_away(node, fd, uses_tls, crowding_error(node));
+    listener->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return fd >= 0;
+}
+
+/* Returns false once no client is waiting, or none can be taken. */
 static bool accept_one(struct listener *listener, struct node *node, const struct pollfd *socket)
 {
     struct endpoint peer, local;
     bool uses_tls = socket < listener->sockets + listener->tls_count;
     int fd = socket_accept(socket->fd, &peer, &local);
 
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-        close(listener->spare_fd);
-        if ((fd = socket_accept(socket->fd, &peer, &local)) >= 0) turn_away(node, fd, uses_tls, crowding_error(node));
-        listener->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-        return fd >= 0;
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) return turn_away_by_spare(listener, node, socket->fd, uses_tls);
+    if (fd < 0) {
+        listener->is_stuck = errno == ENOMEM || errno == ENOBUFS;
+        return false;
     }
-    if (fd < 0) return false;
-
-    bool is_crowded = node->clients.count >= node->settings->maxclients;
-    const char *error = is_crowded ? crowding_error(node) : login_protection(node, &peer);
-    if (is_crowded || (error && !uses_tls)) {
+    int64_t room = room_after(listener, node, fd);
+    const char *error = room < 0 ? crowding_error(node) : login_protection(node, &peer);
+    if (error && (!uses_tls || room < -TLS_REFUSALS_MAX)) {
         turn_away(node, fd, uses_tls, error);
         return true;
     }
@@ -109,6 +147,9 @@ void listener_run(struct listener *listener, struct node *node, int stop_fd)
 
     for (*stop = (struct pollfd){.fd = stop_fd, .events = POLLIN}; !stop->revents;) {
         mem_settle();
+        /* A client that cannot be accepted keeps its socket readable. */
+        if (listener->is_stuck) poll(stop, 1, ACCEPT_RETRY_MS);
+        listener->is_stuck = false;
         if (poll(listener->sockets, listener->count + 1, -1) < 0) continue;
         for (const struct pollfd *socket = listener->sockets; socket < stop; socket++)
             for (int i = 0; socket->revents && i < ACCEPTS_PER_POLL && accept_one(listener, node, socket);) i++;

@@ -15,6 +15,8 @@ struct listener {
     struct pollfd sockets[2 * BIND_ADDRESSES_MAX + 2];
     nfds_t count, tls_count;
     int spare_fd; /* Given up when descriptors run out, so that a client can be told so. */
+    bool is_stuck;
+    int64_t quiet_until_ms; /* About a lack of descriptors. */
     unsigned next_worker;
 };
 

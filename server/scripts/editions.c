@@ -73,7 +73,10 @@ struct buffer editions_list(const struct node *node, bool owns_slots)
     return list;
 }
 
-bool editions_apply(const struct call *call) { return call->node->cluster.has_peers && !(call->flags & CALL_REPLAYED); }
+bool editions_apply(const struct call *call)
+{
+    return call->node->cluster.peer_count && !(call->flags & CALL_REPLAYED);
+}
 
 void editions_write(struct call *call, struct bytes name, struct edition edition)
 {
