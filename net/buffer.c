@@ -6,10 +6,12 @@
 
 enum { CAPACITY_MIN = 256 };
 
-void buffer_grow(struct buffer *buffer, size_t extra)
+void buffer_grow(struct buffer *buffer, size_t extra) { buffer_grow_within(buffer, extra, SIZE_MAX); }
+
+void buffer_grow_within(struct buffer *buffer, size_t extra, size_t limit)
 {
     size_t needed = buffer->size + extra + 1;
-    buffer->capacity = mem_good_size(MAX(needed, MAX(2 * buffer->capacity, CAPACITY_MIN)));
+    buffer->capacity = mem_good_size(MAX(needed, MAX(MIN(2 * buffer->capacity, limit), CAPACITY_MIN)));
     buffer->data = mem_realloc(buffer->data, buffer->capacity);
 }
 

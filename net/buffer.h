@@ -11,6 +11,8 @@ struct buffer {
 };
 
 void buffer_grow(struct buffer *buffer, size_t extra);
+/* The same, but room to spare is taken only up to a capacity of about `limit`. */
+void buffer_grow_within(struct buffer *buffer, size_t extra, size_t limit);
 void buffer_free(struct buffer *buffer);
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);

@@ -4,6 +4,13 @@
 
 enum { SHORTEST_HEADER = sizeof "*0\r\n" - 1 };
 
+bool resp_grow(struct resp_writer *writer, size_t extra)
+{
+    if (resp_is_overfull(writer)) return false;
+    buffer_grow_within(&writer->output->buffer, extra, writer->limit ? writer->limit : SIZE_MAX);
+    return true;
+}
+
 size_t resp_open_aggregate(struct resp_writer *writer)
 {
     size_t mark = writer->output->buffer.size;
@@ -13,9 +20,10 @@ size_t resp_open_aggregate(struct resp_writer *writer)
 
 void resp_close_aggregate(struct resp_writer *writer, size_t mark, enum resp_aggregate type, size_t count)
 {
-    char storage[RESP_HEADER_MAX + 1];
+    char storage[2 * RESP_HEADER_MAX];
     struct output header = {.buffer = {.data = storage, .capacity = sizeof storage}};
 
+    if (resp_is_overfull(writer)) return; /* The mark may have been dropped. */
     resp_write_aggregate(&(struct resp_writer){.output = &header, .version = writer->version}, type, count);
     if (header.buffer.size > SHORTEST_HEADER)
         output_insert(writer->output, mark + 1, header.buffer.size - SHORTEST_HEADER);
@@ -24,6 +32,7 @@ void resp_close_aggregate(struct resp_writer *writer, size_t mark, enum resp_agg
 
 static void write_line(struct resp_writer *writer, char type, struct bytes text)
 {
+    if (!resp_admits(writer, text.size)) return;
     struct buffer *buffer = &writer->output->buffer;
     char *to = buffer_reserve(buffer, text.size + 3);
 
@@ -46,6 +55,7 @@ void resp_write_blob(struct resp_writer *writer, struct blob *blob)
         resp_write_bulk(writer, blob_bytes(blob));
         return;
     }
+    if (!resp_admits(writer, 0)) return;
     resp_append_header(&writer->output->buffer, '$', (int64_t)blob->size);
     output_splice(writer->output, blob);
     resp_write_raw(writer, BYTES("\r\n"));
@@ -92,6 +102,7 @@ void resp_write_verbatim(struct resp_writer *writer, const char *format, struct 
         resp_write_bulk(writer, text);
         return;
     }
+    if (!resp_admits(writer, text.size)) return;
     resp_append_header(buffer, '=', (int64_t)text.size + 4);
     buffer_printf(buffer, "%-3.3s:", format);
     buffer_append(buffer, text);

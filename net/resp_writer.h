@@ -10,6 +10,7 @@ enum { RESP_HEADER_MAX = 1 + INTEGER_TEXT_MAX + 2 };
 
 struct resp_writer {
     struct output *output;
+    size_t limit; /* Unless 0: once the buffer is larger, what follows may be dropped, and the reply is of no use. */
     enum resp_version version;
     bool copies_blobs; /* Set where the reply is read back from the buffer, not sent. */
 };
@@ -41,25 +42,42 @@ static inline void resp_append_bulk(struct buffer *buffer, struct bytes bytes)
 /* An array of strings, which is also the form of a request. */
 void resp_append_array(struct buffer *buffer, const struct bytes *items, size_t count);
 
+static inline bool resp_is_overfull(const struct resp_writer *writer)
+{
+    return UNLIKELY(writer->output->buffer.size > writer->limit && writer->limit);
+}
+
+bool resp_grow(struct resp_writer *writer, size_t extra);
+
+/* Makes room for a value with this many bytes of text, unless that would take an overfull buffer further. */
+static inline bool resp_admits(struct resp_writer *writer, size_t text_size)
+{
+    const struct buffer *buffer = &writer->output->buffer;
+    size_t extra = RESP_HEADER_MAX + text_size + 2;
+
+    return LIKELY(buffer->capacity - buffer->size > extra) || resp_grow(writer, extra);
+}
+
 /* Appends bytes that are RESP already. */
 static inline void resp_write_raw(struct resp_writer *writer, struct bytes encoded)
 {
-    buffer_append(&writer->output->buffer, encoded);
+    if (resp_admits(writer, encoded.size)) buffer_append(&writer->output->buffer, encoded);
 }
 
 static inline void resp_write_integer(struct resp_writer *writer, int64_t value)
 {
-    resp_append_header(&writer->output->buffer, ':', value);
+    if (resp_admits(writer, 0)) resp_append_header(&writer->output->buffer, ':', value);
 }
 
 static inline void resp_write_bulk(struct resp_writer *writer, struct bytes bytes)
 {
-    resp_append_bulk(&writer->output->buffer, bytes);
+    if (resp_admits(writer, bytes.size)) resp_append_bulk(&writer->output->buffer, bytes);
 }
 
 /* A map counts pairs. */
 static inline void resp_write_aggregate(struct resp_writer *writer, enum resp_aggregate type, size_t count)
 {
+    if (!resp_admits(writer, 0)) return;
     if (writer->version == RESP2 && type == RESP_MAP) count *= 2;
     resp_append_header(&writer->output->buffer, (char)(writer->version == RESP2 ? RESP_ARRAY : type), (int64_t)count);
 }

@@ -145,6 +145,7 @@ static void write_element(struct conversion *conversion, int type)
 {
     lua_State *lua = conversion->lua;
 
+    if (resp_is_overfull(conversion->writer)) raise_error(lua, "ERR The script's reply exceeds reply-buffer-limit");
     write_value(conversion, type);
     lua_pop(lua, 1);
     if (conversion->writer->output->buffer.size - conversion->start > engine_of(lua)->heap.limit)

@@ -21,7 +21,6 @@ static const struct foreign_setting table[] = {
     {"replica-ignore-maxmemory", "yes", "a slotd replica never evicts"},
     {"slave-ignore-maxmemory", "yes", "a slotd replica never evicts"},
     {"replica-ignore-disk-write-errors", "no", "a slotd replica acknowledges only what it has logged"},
-    {"maxmemory-clients", "0", "clients' memory would have no common limit; use client-output-buffer-limit"},
     {"shutdown-on-sig*", "default", "a signal always acts as SHUTDOWN without options"},
     {"supervised", "no auto systemd", "slotd reports only to systemd"},
     {"syslog-enabled", "no", "slotd logs to standard output or to logfile, and systemd can pass that on"},

@@ -3,6 +3,7 @@
 #include "server/admin/percentiles.h"
 #include "server/admin/settings.h"
 #include "server/cluster/networks.h"
+#include "server/front/budget.h"
 #include "server/front/output_limit.h"
 #include "server/messaging/events.h"
 #include "server/node.h"
@@ -252,6 +253,8 @@ const struct setting setting_table[] = {
      .summary = "The longest argument, and the longest string."},
     {"client-query-buffer-limit", SIZE(client_query_buffer_limit, 1 << 20, INT64_MAX), .initial = "1gb",
      .summary = "The most input that a connection may have waiting, and the largest transaction."},
+    {"reply-buffer-limit", SIZE(reply_buffer_limit, 1 << 20, INT64_MAX), .initial = "1gb",
+     .summary = "The most that the replies of a command, a transaction, or requests that run together may take."},
     {"client-output-buffer-limit", .kind = SETTING_WORDS, .parse = output_limits_check, .store = output_limits_store,
      .show = output_limits_show, .initial = "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
      .summary = "For each class of client: the unsent output that closes it at once, and that does after so many seconds."},
@@ -264,6 +267,9 @@ const struct setting setting_table[] = {
 
     {"maxmemory", SIZE(maxmemory, 0, INT64_MAX), .initial = "0",
      .summary = "The memory that the whole node may use, or 0 for no limit."},
+    {"maxmemory-clients", .kind = SETTING_CUSTOM, FIELD(maxmemory_clients), .parse = budget_parse,
+     .format = budget_format, .initial = "0",
+     .summary = "What all clients may take before the largest are closed: bytes, a percentage of maxmemory, or 0."},
     {"maxmemory-policy", CHOICE(maxmemory_policy, "noeviction", "allkeys-lru", "allkeys-lfu", "allkeys-random",
                                 "volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"),
      .initial = "noeviction", .summary = "Which keys go when maxmemory is reached. noeviction refuses writes instead."},

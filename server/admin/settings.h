@@ -59,7 +59,7 @@ struct settings {
     setting_number stop_writes_on_bgsave_error, rdb_dialect, sanitize_dump_payload;
     setting_number port, unixsocketperm, tcp_backlog, threads, io_backend, cluster_enabled, databases, loglevel;
     setting_number daemonize;
-    setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit;
+    setting_number maxclients, proto_max_bulk_len, client_query_buffer_limit, reply_buffer_limit, maxmemory_clients;
     struct output_limit output_limits[LIMITED_CLIENT_CLASSES];
 
     char *cluster_config_file, *cluster_bus_allow;

@@ -26,6 +26,7 @@ enum call_flag {
     /* One of these says how memory stood when the transaction or script began. */
     CALL_HAS_MEMORY = 1 << 13,
     CALL_LACKS_MEMORY = 1 << 14,
+    CALL_REPLY_REFUSED = 1 << 16, /* Its reply, or an earlier one of its transaction, passed reply-buffer-limit. */
 };
 
 struct call {

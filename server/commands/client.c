@@ -393,7 +393,7 @@ static struct command commands[] = {
         .name = "client|no-evict", .run = cmd_client_no_evict, .arity = 3, .scope = SCOPE_CONNECTION,
         .flags = FLAGS | CMD_ADMIN, .acl = ACL_CONNECTION,
         .docs = {.since = "7.0.0", .complexity = "O(1)", .syntax = "<ON | OFF>",
-                 .summary = "Only sets the flag e in CLIENT LIST: slotd evicts no connection to free memory."},
+                 .summary = "Exempts the connection from maxmemory-clients."},
     },
     {
         .name = "client|reply", .run = cmd_client_reply, .arity = 3, .scope = SCOPE_CONNECTION,

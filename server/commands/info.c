@@ -210,8 +210,8 @@ static void report_stats(struct report *report)
     report_total(report, "total_writes_processed", STAT_WRITES);
     report_total(report, "client_query_buffer_limit_disconnections", STAT_INPUT_LIMIT_CLOSES);
     report_total(report, "client_output_buffer_limit_disconnections", STAT_OUTPUT_LIMIT_CLOSES);
-    /* Dashboards ask for these, and slotd does neither. */
-    report_number(report, "evicted_clients", 0);
+    report_total(report, "evicted_clients", STAT_EVICTED_CLIENTS);
+    /* Dashboards ask for these, though slotd never forks. */
     report_number(report, "total_forks", 0);
     report_number(report, "latest_fork_usec", 0);
     report_number(report, "acl_access_denied_auth", denials_total(report->node->denials, DENIED_LOGIN));

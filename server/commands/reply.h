@@ -14,6 +14,7 @@
 #define ERR_INDEX_RANGE "ERR index out of range"
 #define ERR_CROSSSLOT "CROSSSLOT Keys in request don't hash to the same slot"
 #define ERR_EXEC_ABORT "EXECABORT Transaction discarded because of: "
+#define ERR_REPLY_LIMIT "ERR reply exceeds reply-buffer-limit"
 #define ERR_OOM "OOM command not allowed when used memory > 'maxmemory'."
 
 /* Like BYTES_PRINTF, for the errors in which Redis quotes a long word in full. */

@@ -10,9 +10,8 @@
 
 enum {
     PICKS_ON_STACK = 512,
-    /* Repeats let a few bytes of request ask for any amount of time and memory, so they have bounds. */
+    /* Repeats let a few bytes of request ask for any amount of time, so they have a bound. */
     REPEATS_MAX = 1 << 24,
-    REPEATED_BYTES_MAX = 1 << 30,
     BYTES_BEFORE_FORECAST = 1 << 20,
 };
 
@@ -57,10 +56,10 @@ static void reply_with_repeats(const struct sample *sample, struct population po
         reply_element(sample, population, pick);
 
         size_t written = output->buffer.size - start;
-        if (written > BYTES_BEFORE_FORECAST && sample->count > 1 &&
-            written * sample->count > REPEATED_BYTES_MAX * done) {
+        if (written > BYTES_BEFORE_FORECAST &&
+            written / done * sample->count > (size_t)sample->call->settings->reply_buffer_limit) {
             output_truncate(output, start);
-            reply_error(sample->call, ERR_COUNT_RANGE);
+            reply_error(sample->call, ERR_REPLY_LIMIT);
             return;
         }
     }

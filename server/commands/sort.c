@@ -301,7 +301,7 @@ static struct bytes result_at(struct sort *sort, size_t index)
 static void reply_result(struct sort *sort)
 {
     reply_array(sort->call, result_count(sort));
-    for (size_t i = 0; i < result_count(sort); i++) {
+    for (size_t i = 0; i < result_count(sort) && !resp_is_overfull(&sort->call->reply); i++) {
         struct bytes value = result_at(sort, i);
         if (value.data)
             reply_bulk(sort->call, value);
@@ -310,7 +310,6 @@ static void reply_result(struct sort *sort)
     }
 }
 
-/* The list is built aside, since its elements may come from the value that it replaces. */
 /* Servers break ties and read patterns differently, so a replica is given the result. */
 static void state_stored(struct call *call, struct bytes key, const struct list *list)
 {
@@ -324,12 +323,28 @@ static void state_stored(struct call *call, struct bytes key, const struct list 
     for (size_t i = 0; i < list_length(list); i++) effect_word(call, list_next(&walk));
 }
 
+/* GET can fetch one value any number of times. An element also costs a few bytes in the list and in the log. */
+static bool is_too_large_to_store(struct sort *sort)
+{
+    enum { ELEMENT_OVERHEAD = 8 };
+    size_t limit = (size_t)sort->call->settings->reply_buffer_limit, size = result_count(sort) * ELEMENT_OVERHEAD;
+
+    if (!sort->get_count || sort->call->flags & CALL_REPLAYED) return false;
+    for (size_t i = 0; i < result_count(sort) && size <= limit; i++) size += result_at(sort, i).size;
+    return size > limit;
+}
+
+/* The list is built aside, since its elements may come from the value that it replaces. */
 static void store_result(struct sort *sort, struct bytes key)
 {
     struct call *call = sort->call;
     struct list_limit limit = list_limit_of(call->settings->list_max_listpack_size);
     struct list list = {0};
 
+    if (is_too_large_to_store(sort)) {
+        reply_error(call, "ERR the list to store exceeds reply-buffer-limit");
+        return;
+    }
     for (size_t i = 0; i < result_count(sort); i++) {
         struct bytes value = result_at(sort, i);
         list_push(&list, LIST_TAIL, &value, 1, limit);

@@ -49,7 +49,7 @@ int64_t client_memory(const struct client *client)
 {
     const struct client_view *view = &client->view;
     return (int64_t)sizeof(struct connection) + counter_get(&view->input_capacity) + counter_get(&view->queued_size) +
-           counter_get(&view->output_size);
+           counter_get(&view->output_size) + counter_get(&view->watched_size) + counter_get(&view->subscribed_size);
 }
 
 void client_append_address(const struct settings *settings, const struct endpoint *endpoint, struct buffer *text)
@@ -120,7 +120,9 @@ void client_set_reply_mode(struct client *client, enum reply_mode mode)
 
 void client_insist_on_reply(struct call *call)
 {
-    if (!(call->flags & CALL_IN_TRANSACTION)) call->reply.output = &connection_of(call->client)->wire.output;
+    if (call->flags & CALL_IN_TRANSACTION) return;
+    call->reply.output = &connection_of(call->client)->wire.output;
+    call->reply.limit = 0;
 }
 
 void client_show(struct client *client)
@@ -136,6 +138,7 @@ void client_show(struct client *client)
     counter_set(&view->command_id, connection->last_command ? (int64_t)connection->last_command->id : -1);
     counter_set(&view->queued_count, transaction->is_open ? (int64_t)transaction->count : -1);
     counter_set(&view->watch_count, connection->watching.key_count);
+    counter_set(&view->watched_size, (int64_t)connection->watching.size);
     counter_set(&view->input_size, (int64_t)input_unread_size(&connection->input));
     counter_set(&view->input_capacity,
                 (int64_t)(connection->input.current.capacity + connection->input.arrived.capacity));

@@ -18,13 +18,16 @@ struct client_view {
     struct counter command_id;   /* -1 before the first command. */
     struct counter queued_count; /* -1 outside a transaction. */
     struct counter watch_count, input_size, output_size, command_count;
-    struct counter input_capacity, queued_size;
+    struct counter input_capacity, queued_size, watched_size;
     /* These are always up to date. */
     struct counter received_size, sent_size;
-    struct counter subscription_counts[TOPIC_KINDS];
+    struct counter subscription_counts[TOPIC_KINDS], subscribed_size;
     struct counter redirect_id; /* -1 without tracking, 0 without a redirect. */
     struct counter is_redirect_broken, tracks_prefixes;
 };
+
+/* About what a watched key or a subscription takes beside its name. */
+enum { INTEREST_OVERHEAD = 160 };
 
 enum debug_mode { DEBUG_OFF, DEBUG_ON_SCRATCH, DEBUG_SYNC };
 

@@ -6,6 +6,7 @@
 #include "server/access/certificates.h"
 #include "server/access/login.h"
 #include "server/admin/monitor.h"
+#include "server/front/budget.h"
 #include "server/front/dispatch.h"
 #include "server/front/output_limit.h"
 #include "server/front/pause.h"
@@ -115,6 +116,11 @@ static void release_pushes(struct connection *connection)
         output_take(&connection->wire.output, &connection->pushes);
 }
 
+static void check_budget(struct connection *connection)
+{
+    if (UNLIKELY(worker_of(connection)->node->settings->maxmemory_clients)) budget_charge(connection);
+}
+
 void connection_complete(struct connection *connection)
 {
     if (window_merge(connection)) {
@@ -127,6 +133,7 @@ void connection_complete(struct connection *connection)
     window_reset(&connection->window);
     input_recycle(&connection->input);
     client_show(&connection->client);
+    check_budget(connection);
     proceed(connection);
 }
 
@@ -186,6 +193,7 @@ void connection_flush(struct connection *connection)
 
     check_output_limit(connection);
     counter_set(&connection->client.view.output_size, (int64_t)output_backlog(connection));
+    check_budget(connection);
     bool is_done = connection->is_finished && !connection->window.pending && !has_state_on_shards(connection);
     if (UNLIKELY(is_done)) {
         /* Before its last reply leaves, so that whoever has read that finds it gone. */
@@ -203,6 +211,7 @@ void connection_flush(struct connection *connection)
     if (!is_done || (wire_unsent(wire) && !connection->is_killed)) return;
     unmark_ready(connection);
     chain_remove(&worker_of(connection)->front.idle.connections, &connection->idle_link);
+    budget_refund(connection);
     registry_remove(&worker_of(connection)->node->clients, &connection->client);
     wire_close(wire);
 }
@@ -227,6 +236,8 @@ struct output *client_message_output(struct client *client)
 {
     struct connection *connection = connection_of(client);
 
+    /* One turn can bring a client any number of messages, if many of its patterns match. */
+    if (UNLIKELY(output_backlog(connection) > BACKLOG_BYTES)) check_output_limit(connection);
     if (connection->is_finished) return NULL;
     mark_unflushed(connection);
     return awaits_replies(connection) ? &connection->pushes : &connection->wire.output;

@@ -21,6 +21,7 @@ struct connection {
     struct watching watching;
     struct output pushes; /* Messages that wait for the window's replies. */
     int64_t over_soft_limit_since_us;
+    int64_t charge; /* What it adds to the total of budget.h. */
     const struct command *last_command;
     struct debug_session *debug_session;
 

@@ -2,6 +2,7 @@
 
 #include "net/clock.h"
 #include "net/log.h"
+#include "server/front/budget.h"
 #include "server/front/connection.h"
 #include "server/worker.h"
 
@@ -34,11 +35,20 @@ static void review(struct idle_watch *watch, struct connection *connection, int6
     if (connection->over_soft_limit_since_us) connection_check_output(connection);
 }
 
+static void follow_budget(struct worker *worker, int64_t budget)
+{
+    worker->front.idle.budget = budget;
+    CHAIN_FOR_EACH(link, &worker->front.idle.connections)
+        budget_charge(CONTAINER_OF(link, struct connection, idle_link));
+    budget_enforce(worker);
+}
+
 void idle_review(struct worker *worker)
 {
     struct idle_watch *watch = &worker->front.idle;
-    int64_t timeout_s = worker->node->settings->timeout;
+    int64_t timeout_s = worker->node->settings->timeout, budget = budget_of(worker->node->settings);
 
+    if (UNLIKELY(budget != watch->budget)) follow_budget(worker, budget);
     if (LIKELY(!watch->due_unix_ms && !timeout_s)) return;
     int64_t now_unix_ms = clock_unix_ms();
     if (timeout_s == watch->timeout_s && now_unix_ms < watch->due_unix_ms) return;

@@ -15,6 +15,7 @@ struct registry {
     struct chain clients;
     uint64_t last_id;
     _Atomic int64_t count, rejected_count;
+    _Atomic int64_t charges; /* See budget.h. */
 };
 
 void registry_init(struct registry *registry);

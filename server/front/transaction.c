@@ -172,6 +172,7 @@ void watching_add(struct connection *connection, struct call *call)
     bool is_first = !watching->watcher;
 
     watching->key_count += (uint32_t)call->argc - 1;
+    for (int i = 1; i < call->argc; i++) watching->size += call->argv[i].size + INTEREST_OVERHEAD;
     if (is_first) {
         watching->watcher = watcher_create(call->argv[1], call->slot);
         watching->slot = call->slot;

@@ -29,6 +29,7 @@ struct watching {
     struct txlog_key *stray; /* The first key that was watched in another slot, if any. */
     int slot;
     uint32_t key_count;
+    size_t size; /* Roughly what the watches take. */
 
     /* The first WATCH, until its window is complete, and how many requests that had before it. */
     struct op *opening;

@@ -111,6 +111,8 @@ static void tally(struct client *client, enum topic_kind kind, struct interest *
     bool was_subscriber = client_is_subscriber(client);
 
     counter_add(&client->view.subscription_counts[kind], change);
+    counter_add(&client->view.subscribed_size,
+                change * (int64_t)(interest_name(subscription).size + INTEREST_OVERHEAD));
     pthread_rwlock_wrlock(&pubsub->lock);
     struct topic *topic = find_topic(pubsub, kind, interest_name(subscription));
     if (!topic) topic = add_topic(pubsub, kind, interest_name(subscription));

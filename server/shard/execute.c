@@ -18,6 +18,9 @@
 #include "server/shard/watch.h"
 #include "server/worker.h"
 
+/* A status, a number or a short value gets through however large the replies before it are. */
+enum { REPLY_ALWAYS_ALLOWED = 256 };
+
 struct call call_on_shard(struct shard *shard, struct worker *worker)
 {
     return (struct call){
@@ -73,9 +76,31 @@ static void track_reads(const struct call *call)
         savepoint_put_off(call, call->argv, call->argc, tracking_note_reads);
 }
 
+/* What a command pops would be lost with its reply, and cannot be asked for twice. */
+static inline size_t reply_limit(const struct call *call, size_t start)
+{
+    bool pops = call->command->keys.use & KEY_DELETE && !call->command->more_keys.use;
+    size_t limit = (size_t)call->settings->reply_buffer_limit;
+
+    return pops || call->flags & CALL_REPLAYED ? 0 : MAX(limit, start + REPLY_ALWAYS_ALLOWED);
+}
+
+__attribute__((cold)) static void refuse_reply(struct call *call, size_t start)
+{
+    output_truncate(call->reply.output, start);
+    call->flags |= CALL_REPLY_REFUSED;
+    reply_error(call,
+                call->command->flags & CMD_READONLY ? ERR_REPLY_LIMIT : ERR_REPLY_LIMIT ", but the command has run");
+}
+
 static inline void run_handler(struct call *call)
 {
+    size_t reply_start = call->reply.output->buffer.size;
+
+    call->reply.limit = reply_limit(call, reply_start);
     call->command->run(call);
+    if (resp_is_overfull(&call->reply)) refuse_reply(call, reply_start);
+    call->reply.limit = 0;
     if (call->changed && !call->effects_stated) effect_state(call, call->argv, (size_t)call->argc);
     if (UNLIKELY(call->flags & CALL_TRACKED)) track_reads(call);
 }
@@ -152,10 +177,14 @@ static inline bool run_queued(struct call *exec, const struct queued *queued)
 {
     struct call call = call_child(exec, queued->request);
 
+    /* Making one reply after another only to drop it could hold the shard for minutes. */
+    if (UNLIKELY(call.flags & CALL_REPLY_REFUSED) && call.command->flags & CMD_READONLY)
+        return reply_error(&call, ERR_REPLY_LIMIT);
     if (guard_applies(&call))
         guard_run(&call, ON_EXEC, command_named(BYTES("exec")));
     else
         run_call(&call);
+    exec->flags |= call.flags & CALL_REPLY_REFUSED;
     if (call.command->scope == SCOPE_CONNECTION) {
         /* SELECT, HELLO and the choice of what to track apply from their place on. */
         call_select(exec, call.database_index);

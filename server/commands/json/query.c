@@ -74,7 +74,8 @@ bool query_allows_copies(const struct json_query *query, size_t count, struct js
 struct json_reply json_reply_open(struct call *call)
 {
     struct buffer *buffer = &call->reply.output->buffer;
-    struct json_writer writer = {.to = buffer, .limit = buffer->size + (size_t)call->settings->proto_max_bulk_len};
+    size_t room = resp_is_overfull(&call->reply) ? 0 : (size_t)call->settings->proto_max_bulk_len;
+    struct json_writer writer = {.to = buffer, .limit = buffer->size + room};
 
     return (struct json_reply){.call = call, .start = buffer->size, .writer = writer};
 }

@@ -248,7 +248,8 @@ static void serve_sources(struct call *call, const struct read_options *options,
 {
     size_t mark = 0, served = 0;
 
-    for (int i = 0; i < options->key_count; i++) serve_source(call, options, &sources[i], &mark, &served);
+    for (int i = 0; i < options->key_count && !resp_is_overfull(&call->reply); i++)
+        serve_source(call, options, &sources[i], &mark, &served);
     if (served)
         reply_close(call, mark, reply_is_resp3(call) ? RESP_MAP : RESP_ARRAY, served);
     else if (options->blocks && call_may_block(call))
