@@ -3,17 +3,21 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import redis
 
-from benchmark.contestant import Subject
+from benchmark.contestant import Contestant, Subject
+from benchmark.table import Cell, Effort, Figure, Job, rate
+from harness.server import Settings
 
 TELLERS = 16
 OPENING_BALANCE = 100
 LARGEST_AMOUNT = 50
 STALL_SECONDS = 0.2
+TURNS = 10  # Pacing needs longer than one turn to set in.
 
 
 @dataclass(frozen=True)
@@ -21,21 +25,6 @@ class Bank:
     accounts: int
     think_seconds: float = 0  # Between reading the balance and EXEC.
     has_staller: bool = False  # One more client, which keeps watching and doing nothing.
-
-
-@dataclass(frozen=True)
-class Trade:
-    per_second: float
-    retries_each: float
-
-
-BANKS = {
-    "watch-5": Bank(5),
-    "watch-50": Bank(50),
-    "watch-5000": Bank(5000),
-    "watch-stalled": Bank(5, has_staller=True),
-    "watch-thinking": Bank(5, think_seconds=0.005),
-}
 
 
 def attempt(client: "redis.Redis[bytes]", bank: Bank, payer: str, payee: str, amount: int) -> str:
@@ -57,7 +46,7 @@ def attempt(client: "redis.Redis[bytes]", bank: Bank, payer: str, payee: str, am
     return "transferred"
 
 
-def trade(subject: Subject, bank: Bank, seconds: float) -> Trade:
+def trade(subject: Subject, bank: Bank, seconds: float) -> Cell:
     accounts = [f"{{bank}}:{number}" for number in range(bank.accounts)]
 
     def connect() -> "redis.Redis[bytes]":
@@ -84,4 +73,20 @@ def trade(subject: Subject, bank: Bank, seconds: float) -> Trade:
         staller = pool.submit(stall)
         tally = sum(pool.map(tell, range(TELLERS)), Counter[str]())
         staller.result()
-    return Trade(tally["transferred"] / seconds, tally["retried"] / max(tally["transferred"], 1))
+    transfers = max(tally["transferred"], 1)
+    return [rate(transfers / seconds), Figure(f"{tally['retried'] / transfers:.2f} retries")]
+
+
+def measure(bank: Bank, own_settings: Settings, contestant: Contestant, effort: Effort) -> Cell:
+    with replace(contestant, threads=2).start({} if contestant.is_peer else own_settings) as subject:
+        return trade(subject, bank, effort.seconds * TURNS)
+
+
+CONTENTION = [
+    Job("watch-5", "5 accounts", partial(measure, Bank(5), {})),
+    Job("watch-unpaced", "5 accounts, `watch-pacing no`", partial(measure, Bank(5), {"watch-pacing": "no"})),
+    Job("watch-stalled", "5 accounts, and a watcher that idles", partial(measure, Bank(5, has_staller=True), {})),
+    Job("watch-thinking", "5 accounts, 5 ms before `EXEC`", partial(measure, Bank(5, think_seconds=0.005), {})),
+    Job("watch-50", "50 accounts", partial(measure, Bank(50), {})),
+    Job("watch-5000", "5,000 accounts", partial(measure, Bank(5000), {})),
+]

@@ -1,16 +1,24 @@
 """A server under measurement: how it is started, loaded and metered."""
 import json
 import os
+import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from harness.resp import encode
-from harness.server import ROOT, Server, Settings, running, running_peer
+from benchmark.notation import Operation, parse, repertoire
+from benchmark.workload import Dataset, Traffic
+from harness.server import Server, Settings, running, slotd_binary
 
-LOAD_GENERATOR = ROOT / "build/bench-load"
+LOAD_GENERATOR = slotd_binary().with_name("bench-load")
+PEER_SETTINGS: Settings = {"bind": "127.0.0.1", "repl-diskless-sync-delay": 0}
+
+
+class Unsupported(Exception):
+    """The server lacks a command."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,8 @@ class Run:
     seconds: float
     per_second: float
     cpu_ns: float  # The server's, for each operation.
-    p99_us: float  # Of a whole pipeline's round trip.
+    p50_us: float  # Of a whole pipeline's round trip.
+    p99_us: float
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,14 @@ class Contestant:
     threads: int
     is_peer: bool
 
+    @cached_property
+    def title(self) -> str:
+        if not self.is_peer:
+            return "slotd"
+        banner = subprocess.check_output([self.binary, "--version"], text=True)
+        found = re.match(r"(\w+) server v=(\d+\.\d+)", banner)
+        return f"{found[1]} {found[2]}" if found else self.binary.name
+
     def on_core(self, index: int) -> list[str]:
         """A single-threaded server gets one core and the load another. With more threads, all share all."""
         cores = sorted(os.sched_getaffinity(0))
@@ -34,19 +51,22 @@ class Contestant:
 
     @contextmanager
     def start(self, settings: Settings) -> Iterator["Subject"]:
-        launch = running_peer if self.is_peer else running
-        threads: Settings = {} if self.is_peer else {"threads": self.threads}
-        with launch([*self.on_core(0), self.binary], {"appendonly": "no", "save": "", **threads, **settings}) as server:
-            yield Subject(self, server)
+        """Unless the settings say otherwise, a peer is standalone, in which it is smaller and faster."""
+        own: Settings = PEER_SETTINGS if self.is_peer else {"threads": self.threads}
+        with running([*self.on_core(0), self.binary], {"appendonly": "no", "save": "", **own, **settings}) as server:
+            yield Subject(self, server, str(server.port), server)
 
 
 @dataclass(frozen=True)
 class Subject:
     contestant: Contestant
     server: Server
+    address: str  # For the load.
+    metered: Server
+    uses_tls: bool = False
 
     def cpu_ns(self) -> int:
-        threads = Path(f"/proc/{self.server.process.pid}/task").iterdir()
+        threads = Path(f"/proc/{self.metered.process.pid}/task").iterdir()
         return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
 
     def resident_bytes(self) -> int:
@@ -56,17 +76,38 @@ class Subject:
     def figure(self, section: str, field: str) -> int:
         return int(self.server.info(section)[field])
 
-    def load(self, operation: str, keys: int, connections: int, pipeline: int, seconds: float) -> Run:
-        """`operation` is commands with semicolons between them, and blanks as load.c describes."""
-        commands = [command.split() for command in operation.split(";")]
-        numbers = self.server.port, connections, pipeline, keys, round(seconds * 1000), len(commands)
-        cpu_before = self.cpu_ns()
-        result = json.loads(subprocess.check_output([*self.contestant.on_core(1), LOAD_GENERATOR, *map(str, numbers)],
-                                                    input=b"".join(map(encode, commands))))
-        operations = result["operations"]
-        return Run(result["seconds"], operations / result["seconds"], (self.cpu_ns() - cpu_before) / operations,
-                   result["p99_us"])
+    def prepare(self, traffic: Traffic, keys: int,
+                adapt: Callable[[Operation], Operation] = list) -> Callable[[float, int], Run]:
+        """Returns what runs the traffic for some seconds, with a seed."""
+        repertoires = b"".join(map(repertoire, [
+            parse(traffic.greeting or "PING"), list(map(adapt, parse(traffic.operation))),
+            parse(traffic.listener_greeting), parse(traffic.listener_operation)]))
+        plan = {name: value for name, value in vars(traffic).items() if isinstance(value, int)}
+        plan |= {"keys": keys, "pid": self.metered.process.pid, "tls": self.uses_tls}
+
+        def run(seconds: float, seed: int) -> Run:
+            options = {**plan, "milliseconds": round(seconds * 1000), "seed": seed}
+            done = subprocess.run([*self.contestant.on_core(1), LOAD_GENERATOR, self.address,
+                                   *(f"{name}={value:d}" for name, value in options.items())],
+                                  input=repertoires, capture_output=True)
+            if done.returncode:
+                complaint = f"{self.contestant.title}: {done.stderr.decode(errors='replace').strip()}"
+                is_lacking = self.contestant.is_peer and "unknown command" in complaint
+                raise Unsupported(complaint) if is_lacking else RuntimeError(complaint)
+            result = json.loads(done.stdout)
+            operations, elapsed = result["operations"], result["elapsed_ns"] / 1e9
+            return Run(elapsed, operations / elapsed, result["cpu_ns"] / operations, result["p50_ns"] / 1000,
+                       result["p99_ns"] / 1000)
+
+        return run
 
     def fill(self, operation: str, keys: int) -> Run:
         """Runs the operation once for each key number."""
-        return self.load(operation, keys, connections=4, pipeline=32, seconds=0)
+        return self.prepare(Traffic(operation, callers=4, pipeline=32), keys)(0, 0)
+
+    def populate(self, dataset: Dataset, keys: int) -> None:
+        with self.server.connect() as connection:
+            for command in dataset.setup:
+                connection.require(*command)
+        if dataset.fill:
+            self.fill(dataset.fill, keys)

@@ -1,30 +1,29 @@
 """What keeping data costs: the time to restart, and the memory that a snapshot takes."""
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmark.contestant import Contestant, Subject
-from benchmark.stalls import Stall, watching
-from benchmark.workloads import LOGGED, SET
+from benchmark.families import SET
+from benchmark.scenarios import LOGGED
+from benchmark.stalls import watching
+from benchmark.table import Cell, Effort, Figure, Job, duration
+from benchmark.workload import Traffic
 from harness.server import Settings
 
-KEYS = 5_000_000
-SAMPLE_INTERVAL_SECONDS = 0.1
+KEYS = 1_000_000
+SAMPLE_INTERVAL_SECONDS = 0.05
 
 
-@contextmanager
-def lasting(contestant: Contestant, settings: Settings) -> Iterator[Settings]:
-    """Settings for one server after another. Peers are standalone, in which they load faster."""
-    with TemporaryDirectory(prefix="slotd-bench-") as directory:
-        yield {"dir": directory, **settings, **({"cluster-enabled": "no"} if contestant.is_peer else {})}
-
-
-def restart_seconds(contestant: Contestant, keys: int, from_log: bool) -> float:
+def restart(from_log: bool, contestant: Contestant, effort: Effort) -> Cell:
     """From the start of the process to its first answer."""
-    with lasting(contestant, LOGGED if from_log else {}) as settings:
+    keys = effort.scaled(KEYS)
+    with TemporaryDirectory(prefix="slotd-bench-") as directory:
+        settings: Settings = {"dir": directory, **(LOGGED if from_log else {})}
         with contestant.start(settings) as subject, subject.server.connect() as connection:
             subject.fill(SET, keys)
             connection.require("PING" if from_log else "SAVE")
@@ -33,7 +32,7 @@ def restart_seconds(contestant: Contestant, keys: int, from_log: bool) -> float:
             seconds = time.perf_counter() - started
             if connection.require("DBSIZE") != keys:
                 raise RuntimeError(f"{contestant.binary} lost keys")
-    return seconds
+    return [duration(seconds)]
 
 
 def proportional_bytes(pid: int) -> int:
@@ -46,12 +45,14 @@ def proportional_bytes(pid: int) -> int:
 
 
 def overwrite_while_saving(subject: Subject, keys: int) -> None:
+    overwrite, seeds = subject.prepare(Traffic(SET), keys), count()
     while subject.figure("persistence", "rdb_bgsave_in_progress"):
-        subject.load(SET, keys, connections=50, pipeline=16, seconds=0.5)
+        overwrite(0.25, next(seeds))
 
 
-def snapshot_cost(contestant: Contestant, keys: int) -> tuple[float, Stall]:
+def snapshot_cost(contestant: Contestant, effort: Effort) -> Cell:
     """The most memory that a snapshot adds under full overwrite load, as a share of what there was."""
+    keys = effort.scaled(KEYS)
     with contestant.start({}) as subject, subject.server.connect() as connection, ThreadPoolExecutor(1) as pool:
         subject.fill(SET, keys)
         before = peak = proportional_bytes(subject.server.process.pid)
@@ -62,4 +63,13 @@ def snapshot_cost(contestant: Contestant, keys: int) -> tuple[float, Stall]:
                 peak = max(peak, proportional_bytes(subject.server.process.pid))
                 time.sleep(SAMPLE_INTERVAL_SECONDS)
             load.result()
-    return peak / before - 1, stall
+    return [*stall.cell(), Figure(f"{peak / before - 1:+.1%}")]
+
+
+DURABILITY = [
+    Job("restart-snapshot", f"From the start to the first answer, with a snapshot of {KEYS:,} strings",
+        partial(restart, False)),
+    Job("restart-log", "The same with a log", partial(restart, True)),
+    Job("snapshot", "`BGSAVE` while they are overwritten: the worst round trip, and the memory that it adds",
+        snapshot_cost),
+]

@@ -1,208 +1,251 @@
-/* load.c: the benchmark's load generator. Repeats one operation against a server on loopback, and prints its figures.
+/* load.c: the benchmark's load generator. Repeats operations against a server on this machine, and prints its figures.
  *
- *     bench-load PORT CONNECTIONS PIPELINE KEYS MILLISECONDS REPLIES < operation
+ *     bench-load ADDRESS [NAME=NUMBER...] < repertoires
  *
- * The operation is REPLIES commands in RESP. In it, a run of @ becomes the digits of the operation's key number, and a
- * run of # random digits. Key numbers are random, except that with 0 milliseconds each is used once, in order.
- * Every connection sends PIPELINE operations and waits for all their replies. An error or a nil ends the run.
- * A transaction that WATCH aborted does not count as an operation. */
+ * The names are those of struct plan. The input is four repertoires (see operation.h): the callers' greeting and
+ * their work, and then the same for the listeners. A caller sends a pipeline and waits for all its replies.
+ * A listener takes what the callers cause: it sends its work, if it has any, again after each reply. */
 #include <err.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
+#include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "net/buffer.h"
 #include "net/clock.h"
 #include "net/memory.h"
 #include "net/number.h"
-#include "net/random.h"
+#include "scripts/benchmark/link.h"
+#include "scripts/benchmark/operation.h"
 
-enum { READ_SIZE = 1 << 16, BLANKS_MAX = 64, EVENTS_MAX = 64, LATENCY_MAX_US = 1000000, PATIENCE_MS = 60000 };
+enum { EVENTS_MAX = 64, SETTLE_US = 1000 };
 
-struct blank {
-    size_t offset, size;
-    bool is_key;
+struct plan {
+    uint64_t pid; /* Whose processor time is measured. */
+    uint64_t callers, pipeline, listeners;
+    uint64_t keys, skewed, seed;
+    uint64_t milliseconds; /* With 0, each key is used once, in order. */
+    uint64_t rate;         /* Pipelines a second, at random times, however fast the server is. 0 for a closed loop. */
+    uint64_t deliveries;   /* To listeners, for each operation. Callers then go in waves, and never run ahead. */
+    uint64_t churn;        /* Whether each pipeline has a new connection. */
+    uint64_t tls, allows_nil;
 };
 
-struct caller {
-    int socket;
-    int64_t sent_at_us;
-    uint64_t values_due;  /* An array that arrives adds its elements. */
-    size_t bytes_to_skip; /* The rest of a bulk. */
-    struct buffer unread; /* At most the start of a line, between reads. */
+struct role {
+    struct repertoire greeting, work;
+};
+
+struct client {
+    struct link link;
+    const struct role *role;
+    size_t replies_due;
+    int64_t due_at_ns;
 };
 
 struct load {
-    uint64_t pipeline, keys, replies;
-    int64_t end_us; /* 0 if each key is used once. */
-    struct buffer operation, request;
-    struct blank blanks[BLANKS_MAX];
-    size_t blank_count;
+    struct plan plan;
+    struct target target;
+    struct role caller, listener;
+    struct dice dice;
+    int poller;
+    struct buffer request;
 
-    uint64_t random_state, operations, aborted, round_trips;
-    uint32_t *round_trips_by_us;
+    struct client *clients, **idle;
+    size_t idle_count;
+    int64_t end_ns, next_due_ns;
+    uint64_t operations, aborted, delivered;
+    struct buffer round_trips_ns; /* Of int64_t. */
 };
 
-static uint64_t number_argument(const char *text)
+static void take_option(struct plan *plan, char *option)
 {
-    uint64_t number;
-
-    if (!bytes_to_u64(bytes_of(text), &number)) errx(2, "not a number: %s", text);
-    return number;
-}
-
-static void read_operation(struct load *load)
-{
-    struct buffer *operation = &load->operation;
-
-    for (int character; (character = getchar()) != EOF;) {
-        bool continues_run = operation->size && operation->data[operation->size - 1] == character;
-
-        if (character == '@' || character == '#') {
-            if (!continues_run && load->blank_count == BLANKS_MAX) errx(2, "too many blanks in the operation");
-            if (!continues_run)
-                load->blanks[load->blank_count++] = (struct blank){operation->size, 0, character == '@'};
-            load->blanks[load->blank_count - 1].size++;
-        }
-        buffer_append_char(operation, (char)character);
+#define OPTION(name)       \
+    {                      \
+#name, &plan->name \
     }
+    const struct {
+        const char *name;
+        uint64_t *value;
+    } options[] = {OPTION(pid),    OPTION(callers), OPTION(pipeline),     OPTION(listeners), OPTION(keys),
+                   OPTION(skewed), OPTION(seed),    OPTION(milliseconds), OPTION(rate),      OPTION(deliveries),
+                   OPTION(churn),  OPTION(tls),     OPTION(allows_nil)};
+#undef OPTION
+    const char *name = strsep(&option, "=");
+
+    for (size_t i = 0; option && i < sizeof options / sizeof *options; i++)
+        if (strcmp(name, options[i].name) == 0 && bytes_to_u64(bytes_of(option), options[i].value)) return;
+    errx(2, "bad option %s", name);
 }
 
-static void append_operation(struct load *load)
+static size_t send_one(struct load *load, struct client *client, const struct repertoire *repertoire)
 {
-    uint64_t key = load->end_us ? random_next(&load->random_state) % load->keys : load->operations;
-    size_t start = load->request.size;
-
-    buffer_append(&load->request, buffer_bytes(&load->operation));
-    for (const struct blank *blank = load->blanks; blank < load->blanks + load->blank_count; blank++) {
-        char *digits = load->request.data + start + blank->offset;
-        uint64_t number = blank->is_key ? key : random_next(&load->random_state);
-
-        for (size_t i = blank->size; i--; number /= 10) digits[i] = (char)('0' + number % 10);
-    }
-    load->operations++;
-}
-
-/* Returns false if the run is over. */
-static bool send_pipeline(struct load *load, struct caller *caller)
-{
-    uint64_t count = load->end_us ? load->pipeline : MIN(load->pipeline, load->keys - load->operations);
-
     load->request.size = 0;
-    caller->sent_at_us = clock_steady_us();
-    if (!count || (load->end_us && caller->sent_at_us >= load->end_us)) return false;
-    for (uint64_t i = 0; i < count; i++) append_operation(load);
-    caller->values_due = count * load->replies;
-    if (send(caller->socket, load->request.data, load->request.size, MSG_NOSIGNAL) != (ssize_t)load->request.size)
-        err(1, "send");
-    return true;
+
+    size_t replies = repertoire_append(repertoire, dice_key(&load->dice), &load->dice, &load->request);
+    link_send(&client->link, buffer_bytes(&load->request));
+    return replies;
 }
 
-static void take_line(struct load *load, struct caller *caller, struct bytes line)
+static void connect_client(struct load *load, struct client *client)
 {
-    char type = line.data[0];
-    uint64_t size = 0;
-    bool is_abort = type == '*' && line.data[1] == '-', has_size = type == '$' || (type == '*' && !is_abort);
-
-    if (type == '-' || (has_size && !bytes_to_u64(bytes_slice(line, 1, line.size), &size)))
-        errx(1, "the server answered %.*s", BYTES_PRINTF(line));
-    if (type == '$') caller->bytes_to_skip = size + 2;
-    if (type == '*') caller->values_due += size;
-    caller->values_due--;
-    load->aborted += is_abort;
+    link_open(&client->link, &load->target);
+    epoll_ctl(load->poller, EPOLL_CTL_ADD, client->link.socket,
+              &(struct epoll_event){.events = EPOLLIN, .data.ptr = client});
 }
 
-/* Returns whether every reply has now arrived. */
-static bool receive_replies(struct load *load, struct caller *caller)
+/* The greetings are answered before the clock starts, so accepting and handshakes do not count. */
+static void connect_clients(struct load *load)
 {
-    struct buffer *unread = &caller->unread;
-    ssize_t received = recv(caller->socket, buffer_reserve(unread, READ_SIZE), READ_SIZE, 0);
-    if (received <= 0) errx(1, "the server hung up");
+    size_t count = load->plan.callers + load->plan.listeners;
 
-    const char *at = unread->data, *end = at + unread->size + received;
-    for (;;) {
-        size_t skipped = MIN(caller->bytes_to_skip, (size_t)(end - at));
-        caller->bytes_to_skip -= skipped;
-        at += skipped;
+    load->clients = mem_zalloc(count * sizeof(struct client));
+    load->idle = mem_zalloc(count * sizeof(struct client *));
+    for (size_t i = 0; i < count; i++) {
+        struct client *client = &load->clients[i];
 
-        const char *line_feed = memchr(at, '\n', (size_t)(end - at));
-        if (!line_feed) break;
-        take_line(load, caller, (struct bytes){at, (size_t)(line_feed - 1 - at)});
-        at = line_feed + 1;
+        client->role = i < load->plan.callers ? &load->caller : &load->listener;
+        connect_client(load, client);
+        client->replies_due = send_one(load, client, &client->role->greeting);
     }
-    unread->size = (size_t)(end - at);
-    memmove(unread->data, at, unread->size);
-    return !caller->values_due && !caller->bytes_to_skip;
+    for (struct client *client = load->clients; client < load->clients + count; client++) {
+        while (client->replies_due) client->replies_due -= link_receive(&client->link).replies;
+        if (client->role == &load->caller)
+            load->idle[load->idle_count++] = client;
+        else
+            send_one(load, client, &load->listener.work);
+    }
 }
 
-static void connect_caller(struct caller *caller, uint16_t port, int poller)
+static void send_pipeline(struct load *load, struct client *caller, int64_t due_at_ns)
 {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const struct plan *plan = &load->plan;
+    uint64_t count = plan->milliseconds ? plan->pipeline : MIN(plan->pipeline, plan->keys - load->operations);
 
-    caller->socket = socket(AF_INET, SOCK_STREAM, 0);
-    if (connect(caller->socket, (struct sockaddr *)&address, sizeof address) != 0) err(1, "connect");
-    setsockopt(caller->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    epoll_ctl(poller, EPOLL_CTL_ADD, caller->socket, &(struct epoll_event){.events = EPOLLIN, .data.ptr = caller});
+    if (plan->churn) {
+        link_close(&caller->link);
+        connect_client(load, caller);
+    }
+    load->request.size = 0;
+    for (; count--; load->operations++) {
+        uint64_t key = plan->milliseconds ? dice_key(&load->dice) : load->operations;
+
+        caller->replies_due += repertoire_append(&load->caller.work, key, &load->dice, &load->request);
+    }
+    caller->due_at_ns = due_at_ns;
+    link_send(&caller->link, buffer_bytes(&load->request));
 }
 
-static void run(struct load *load, struct caller *callers, size_t caller_count, int poller)
+static bool has_work(const struct load *load)
+{
+    if (!load->plan.milliseconds) return load->operations < load->plan.keys;
+    return !load->operations || (load->plan.rate ? load->next_due_ns : clock_steady_ns()) < load->end_ns;
+}
+
+static bool awaits_server(const struct load *load)
+{
+    return load->idle_count < load->plan.callers || load->delivered < load->operations * load->plan.deliveries;
+}
+
+/* At a fixed rate, a round trip counts from when it was due, even if no caller was free then. */
+static void send_what_is_due(struct load *load)
+{
+    if (load->plan.deliveries && awaits_server(load)) return;
+    while (load->idle_count && has_work(load)) {
+        int64_t now_ns = clock_steady_ns(), due_at_ns = load->plan.rate ? load->next_due_ns : now_ns;
+
+        if (due_at_ns > now_ns) return;
+        send_pipeline(load, load->idle[--load->idle_count], due_at_ns);
+        if (load->plan.rate)
+            load->next_due_ns += (int64_t)(-log(1 - dice_fraction(&load->dice)) * 1e9 / (double)load->plan.rate);
+    }
+}
+
+static void receive(struct load *load, struct client *client)
+{
+    struct arrivals arrivals = link_receive(&client->link);
+
+    if (client->role == &load->listener) {
+        load->delivered += arrivals.replies + arrivals.pushes;
+        if (arrivals.replies) send_one(load, client, &load->listener.work);
+        return;
+    }
+    load->aborted += arrivals.aborts;
+    client->replies_due -= arrivals.replies;
+    if (client->replies_due || !arrivals.replies) return;
+
+    int64_t round_trip_ns = clock_steady_ns() - client->due_at_ns;
+    buffer_append(&load->round_trips_ns, (struct bytes){(const char *)&round_trip_ns, sizeof round_trip_ns});
+    load->idle[load->idle_count++] = client;
+}
+
+static void run(struct load *load)
 {
     struct epoll_event events[EVENTS_MAX];
-    size_t waiting = 0;
 
-    for (size_t i = 0; i < caller_count; i++) waiting += send_pipeline(load, &callers[i]);
-    while (waiting) {
-        int ready = epoll_wait(poller, events, EVENTS_MAX, PATIENCE_MS);
+    for (send_what_is_due(load); awaits_server(load) || has_work(load); send_what_is_due(load)) {
+        /* A timer would wake later than a server answers. */
+        bool spins = load->plan.rate && load->idle_count && has_work(load);
+        int ready = epoll_wait(load->poller, events, EVENTS_MAX, spins ? 0 : PATIENCE_SECONDS * 1000);
 
-        if (!ready) errx(1, "the server does not answer");
+        if (!ready && !spins) errx(1, "the server does not answer");
         for (int i = 0; i < ready; i++) {
-            struct caller *caller = events[i].data.ptr;
-
-            if (!receive_replies(load, caller)) continue;
-            int64_t latency_us = clock_steady_us() - caller->sent_at_us;
-            load->round_trips_by_us[MIN(latency_us, LATENCY_MAX_US)]++;
-            load->round_trips++;
-            waiting -= !send_pipeline(load, caller);
+            receive(load, events[i].data.ptr);
+            send_what_is_due(load);
         }
     }
 }
 
-static int p99_us(const struct load *load)
+/* The kernel adds up another process's time only at a tick, or when it goes to sleep. */
+static int64_t server_cpu_ns(const struct load *load)
 {
-    int latency_us = 0;
+    clockid_t clock;
 
-    for (uint64_t seen = 0; (seen += load->round_trips_by_us[latency_us]) * 100 < load->round_trips * 99;) latency_us++;
-    return latency_us;
+    if (clock_getcpuclockid((pid_t)load->plan.pid, &clock) != 0) errx(1, "the server is gone");
+    usleep(SETTLE_US);
+    return clock_read_ns(clock);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+static void print_figures(struct load *load, int64_t elapsed_ns, int64_t cpu_ns)
+{
+    int64_t *times = (int64_t *)load->round_trips_ns.data;
+    size_t count = load->round_trips_ns.size / sizeof *times;
+
+    qsort(times, count, sizeof *times, compare_times);
+    printf("{\"operations\": %lu, \"elapsed_ns\": %ld, \"cpu_ns\": %ld, \"p50_ns\": %ld, \"p99_ns\": %ld}\n",
+           load->operations - load->aborted, elapsed_ns, cpu_ns, times[count / 2], times[count * 99 / 100]);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 7) errx(2, "usage: bench-load PORT CONNECTIONS PIPELINE KEYS MILLISECONDS REPLIES < operation");
+    static struct load load;
+    struct plan *plan = &load.plan;
 
-    size_t caller_count = number_argument(argv[2]);
-    int64_t duration_us = (int64_t)number_argument(argv[5]) * 1000;
-    struct load load = {
-        .pipeline = number_argument(argv[3]),
-        .keys = number_argument(argv[4]),
-        .replies = number_argument(argv[6]),
-        .random_state = random_u64(),
-        .round_trips_by_us = mem_zalloc((LATENCY_MAX_US + 1) * sizeof(uint32_t)),
-    };
-    if (!load.keys) errx(2, "needs at least one key");
-    read_operation(&load);
+    for (int i = 2; i < argc; i++) take_option(plan, argv[i]);
+    if (!plan->callers || !plan->pipeline || !plan->keys)
+        errx(2, "usage: bench-load ADDRESS callers=N pipeline=N keys=N [NAME=NUMBER...] < repertoires");
+    load.caller.greeting = repertoire_read(stdin);
+    load.caller.work = repertoire_read(stdin);
+    load.listener.greeting = repertoire_read(stdin);
+    load.listener.work = repertoire_read(stdin);
+    load.target = (struct target){argv[1], plan->tls ? SSL_CTX_new(TLS_client_method()) : NULL, plan->allows_nil};
+    load.dice = (struct dice){plan->seed, plan->keys, plan->skewed};
+    load.poller = epoll_create1(0);
+    signal(SIGPIPE, SIG_IGN);
+    connect_clients(&load);
 
-    struct caller *callers = mem_zalloc(caller_count * sizeof *callers);
-    int poller = epoll_create1(0);
-    for (size_t i = 0; i < caller_count; i++) connect_caller(&callers[i], (uint16_t)number_argument(argv[1]), poller);
+    int64_t cpu_before_ns = server_cpu_ns(&load), start_ns = clock_steady_ns();
+    load.next_due_ns = start_ns;
+    load.end_ns = start_ns + (int64_t)plan->milliseconds * 1000000;
+    run(&load);
 
-    int64_t start_us = clock_steady_us();
-    load.end_us = duration_us ? start_us + duration_us : 0;
-    run(&load, callers, caller_count, poller);
-    printf("{\"operations\": %lu, \"seconds\": %.6f, \"p99_us\": %d}\n", load.operations - load.aborted,
-           (double)(clock_steady_us() - start_us) / 1e6, p99_us(&load));
+    int64_t elapsed_ns = clock_steady_ns() - start_ns;
+    print_figures(&load, elapsed_ns, server_cpu_ns(&load) - cpu_before_ns);
     return 0;
 }

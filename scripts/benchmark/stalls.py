@@ -4,19 +4,20 @@ from binascii import crc_hqx
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, cycle
 from select import select
 from threading import Event
 
-from benchmark.contestant import Subject
-from benchmark.workloads import ANY, KEY
+from benchmark.contestant import Contestant, Subject
+from benchmark.table import Cell, Effort, Figure, Job, duration
 from harness.resp import is_error
 from harness.server import wait_until
 
 PROBE_INTERVAL_SECONDS = 0.0005
 POLL_INTERVAL_SECONDS = 0.05
+SPIN_SECONDS = 1
 SPIN = "local stop = os.clock() + ARGV[1] while os.clock() < stop do for _ = 1, 1e5 do end end"
 
 
@@ -24,6 +25,10 @@ SPIN = "local stop = os.clock() + ARGV[1] while os.clock() < stop do for _ = 1, 
 class Stall:
     worst_probe_ms: float = 0  # Includes any time that the probe or the server waited for a core.
     longest_hold_ms: float | None = None  # As slotd's shards report it.
+
+    def cell(self) -> Cell:
+        hold = [] if self.longest_hold_ms is None else [Figure(f"hold {duration(self.longest_hold_ms / 1000).text}")]
+        return [duration(self.worst_probe_ms / 1000), *hold]
 
 
 def probe(subject: Subject, done: Event) -> float:
@@ -59,14 +64,15 @@ def watching(subject: Subject) -> Iterator[Stall]:
 
 def grow(prefix: str, subject: Subject, keys: int) -> Stall:
     with watching(subject) as stall:
-        subject.fill(f"SET {prefix}:{KEY} value", keys)
+        subject.fill(f"SET {prefix}:@ value", keys)
     return stall
 
 
 def expire(subject: Subject, keys: int) -> Stall:
     """All the deadlines fall in one second, which starts when there has been time to set them."""
-    second = int(time.time() + 2 * subject.fill(f"SET key:{KEY} value", keys).seconds) + 2
-    subject.fill(f"PEXPIREAT key:{KEY} {second}###", keys)
+    fill = subject.fill("SET key:@ value", keys)
+    second = int(time.time() + 2 * fill.seconds) + 2
+    subject.fill(f"PEXPIREAT key:@ {second}###", keys)
     if time.time() >= second:
         raise RuntimeError("keys began to expire before all had their deadline")
     with watching(subject) as stall:
@@ -114,14 +120,34 @@ def round_trips_beside_script(subject: Subject, seconds: float) -> list[list[flo
     return [times for times in round_trips if times]
 
 
-# Each job with its full size.
-STALLS: dict[str, tuple[Callable[[Subject, int], Stall], int]] = {
-    "grow-spread": (partial(grow, "key"), 10_000_000),
-    "grow-one-tag": (partial(grow, "{tag}"), 10_000_000),
-    "expire-at-once": (expire, 1_000_000),
-    "delete-list": (partial(delete, f"RPUSH big element:{KEY}"), 5_000_000),
-    "delete-set": (partial(delete, f"SADD big member:{KEY}"), 5_000_000),
-    "delete-hash": (partial(delete, f"HSET big field:{KEY} value"), 5_000_000),
-    "delete-zset": (partial(delete, f"ZADD big {ANY} member:{KEY}"), 5_000_000),
-    "delete-stream": (partial(delete, f"XADD big * event {KEY}"), 5_000_000),
+def beside_script(contestant: Contestant, _: Effort) -> Cell:
+    """On the thread that fares worst."""
+    with replace(contestant, threads=max(contestant.threads, 2)).start({}) as subject:
+        by_thread = round_trips_beside_script(subject, SPIN_SECONDS)
+    return [duration(max(sorted(times)[len(times) * 99 // 100] for times in by_thread))]
+
+
+def stalling(name: str, work: str, size: int, job: Callable[[Subject, int], Stall]) -> Job:
+    def measure(contestant: Contestant, effort: Effort) -> Cell:
+        with contestant.start({}) as subject:
+            return job(subject, effort.scaled(size)).cell()
+
+    return Job(name, work.format(f"{size:,}"), measure)
+
+
+ELEMENTS = {
+    "list": "RPUSH big element:@",
+    "set": "SADD big member:@",
+    "hash": "HSET big field:@ value",
+    "zset": "ZADD big @ member:@",
+    "stream": "XADD big * event @",
 }
+STALLS = [
+    stalling("grow-spread", "Growing to {} keys", 2_000_000, partial(grow, "key")),
+    stalling("grow-one-tag", "Growing to {} keys under one hash tag", 2_000_000, partial(grow, "{tag}")),
+    stalling("expire-at-once", "{} keys expiring in one second", 500_000, expire),
+    *(stalling(f"delete-{kind}", f"`DEL` of a {kind} of {{}} elements", 1_000_000, partial(delete, add))
+      for kind, add in ELEMENTS.items()),
+    Job("spinning-script", f"p99 of `GET` on another shard while a script spins for {SPIN_SECONDS} s, two threads",
+        beside_script),
+]
