@@ -45,7 +45,7 @@ def start_one(cleanup: ExitStack, contestant: Contestant, way: Way) -> tuple[Sub
         settings["unixsocket"] = address = str(directory / "socket")
     if way.transport == "tls":
         address = str(cleanup.enter_context(claimed_port()))
-        settings |= {**tls_settings(directory), "tls-port": address}
+        settings.update({"tls-port": address}, **tls_settings(directory))
 
     is_cluster = "cluster-enabled" not in settings
     if is_cluster and way.has_replica:
