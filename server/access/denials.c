@@ -1,8 +1,8 @@
 #include "server/access/denials.h"
 
 #include "net/memory.h"
+#include "server/commands/connection/session.h"
 #include "server/commands/reply.h"
-#include "server/commands/session.h"
 #include "server/front/client.h"
 #include "server/worker.h"
 

@@ -1,8 +1,8 @@
 /* CLIENT: naming, listing and ending connections. */
 #include "server/front/client.h"
 #include "server/commands/arguments.h"
+#include "server/commands/connection/session.h"
 #include "server/commands/reply.h"
-#include "server/commands/session.h"
 #include "server/node.h"
 
 #include "server/access/login.h"

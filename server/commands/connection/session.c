@@ -1,5 +1,5 @@
 /* The commands that set up, test and end a connection. */
-#include "server/commands/session.h"
+#include "server/commands/connection/session.h"
 
 #include "net/memory.h"
 #include "server/access/login.h"
