@@ -103,6 +103,16 @@ def test_config_rewrite_changes_only_what_differs(start_from, tmp_path):
         assert {name: setting(connection, name) for name in changes} == changes
 
 
+def test_config_rewrite_reads_joined_files_as_the_start_does(start_from, tmp_path):
+    path = tmp_path / "slotd.conf"
+    path.write_bytes("\ufeffmaxclients 50\r\n\ufefftimeout 400\r\n".encode())
+
+    with start_from(path).connect() as connection:
+        connection.require("CONFIG", "SET", "timeout", "0")
+        connection.require("CONFIG", "REWRITE")
+    assert path.read_bytes().startswith("\ufeffmaxclients 50\r\ntimeout 0\r\n".encode())
+
+
 def test_config_rewrite_leaves_the_file_alone_if_it_cannot_judge_it(start_from, tmp_path):
     included, path = tmp_path / "included.conf", tmp_path / "slotd.conf"
     included.write_text("")

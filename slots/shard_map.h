@@ -1,5 +1,4 @@
-/* shard_map.h: which shard of a node holds a slot. Slots are dealt out in turn, so any range of them uses every shard.
- */
+/* shard_map.h: which shard holds a slot. Slots are dealt out in turn, so a range of them uses every shard. */
 #pragma once
 
 #include "slots/hash_slot.h"

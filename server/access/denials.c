@@ -1,7 +1,7 @@
 #include "server/access/denials.h"
 
 #include "net/memory.h"
-#include "server/commands/connection/session.h"
+#include "server/admin/client_row.h"
 #include "server/commands/reply.h"
 #include "server/front/client.h"
 #include "server/worker.h"
@@ -80,7 +80,7 @@ void denials_add(const struct call *call, struct denial denial)
 
     denial.object.size = MIN(denial.object.size, NAME_KEPT_MAX);
     denial.user.size = MIN(denial.user.size, NAME_KEPT_MAX);
-    session_describe(call, denial.sent, &row);
+    client_row_append_caller(call, denial.sent, &row);
     denials->totals[denial.reason]++;
 
     pthread_mutex_lock(&denials->lock);

@@ -1,4 +1,6 @@
-/* terms.h: the short ordered lists that a user is made of: password hashes, patterns and command rules. */
+/* terms.h: the short ordered lists that a user is made of: password hashes, patterns and command rules.
+ *
+ * Thread: whoever builds the user; after that they are constant. */
 #pragma once
 
 #include "net/bytes.h"

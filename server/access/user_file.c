@@ -115,7 +115,7 @@ bool user_file_load(struct users *users, const struct settings *settings, struct
 {
     struct draft draft = draft_begin(settings, problem);
     struct buffer content = {0};
-    bool is_valid = file_read(settings->aclfile, &content);
+    bool is_valid = file_read_text(settings->aclfile, &content);
 
     if (!is_valid) buffer_printf(problem, "Error loading ACLs, opening file '%s': %m", settings->aclfile);
     is_valid = is_valid && draft_lines(&draft, buffer_bytes(&content));

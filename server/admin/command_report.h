@@ -1,4 +1,6 @@
-/* command_report.h: the sections of INFO that have a line for each command, or for each error code. */
+/* command_report.h: the sections of INFO that have a line for each command, or for each error code.
+ *
+ * Thread: any. */
 #pragma once
 
 #include "server/admin/report.h"

@@ -54,7 +54,8 @@ void lap_end(const struct call *call, struct lap lap)
 }
 
 /* A shorter call is caught only by chance, and the samples stand for it already. */
-static void record_if_long(const struct call *call, const struct command *command, struct sampler *sampler, int64_t ns)
+static void record_if_long(const struct call *call, const struct command *command, struct call_sampler *sampler,
+                           int64_t ns)
 {
     if (ns >= stopwatch_sure_ns()) record(call, command, ns, sampler_take(sampler, ns, 0, false));
 }
@@ -71,7 +72,7 @@ void lap_end_late(const struct call *call)
 void lap_record_transaction(const struct call *exec, struct transaction_lap lap)
 {
     struct stopwatch *stopwatch = &exec->worker->stopwatch;
-    struct sampler *sampler = &stopwatch->of_transactions;
+    struct call_sampler *sampler = &stopwatch->of_transactions;
     struct bytes name = BYTES("exec");
     struct call call = *exec;
 

@@ -17,7 +17,7 @@ struct lap {
 struct lap lap_begin(const struct call *call);
 void lap_end(const struct call *call, struct lap lap);
 
-static inline bool lap_is_skipped(const struct call *call, struct sampler *sampler)
+static inline bool lap_is_skipped(const struct call *call, struct call_sampler *sampler)
 {
     return LIKELY(sampler_skips(sampler)) && !audience_has(call->node, AUDIENCE_MONITORS | AUDIENCE_TIMERS);
 }

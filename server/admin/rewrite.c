@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/descriptor.h"
 #include "net/log.h"
 #include "net/words.h"
 #include "server/access/user_file.h"
@@ -16,10 +17,9 @@
 #include "server/persist/files.h"
 
 #define HEADING "# Written by CONFIG REWRITE"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-struct line {
-    struct bytes text; /* With its ending. */
+struct file_line {
+    struct bytes text; /* As it stands, with its ending. */
     struct bytes *words;
     int count;
     const struct setting *setting;
@@ -49,24 +49,13 @@ static bool read_whole(struct rewrite *rewrite, const char *path, struct bytes *
     return true;
 }
 
-static struct bytes take_mark(struct bytes *rest)
+static struct file_line next_line(struct rewrite *rewrite, struct bytes *rest)
 {
-    struct bytes mark = bytes_start_with(*rest, BYTES(BYTE_ORDER_MARK)) ? BYTES(BYTE_ORDER_MARK) : BYTES("");
+    const char *start = rest->data;
+    struct bytes content = take_line(rest);
+    struct file_line line = {.text = {start, (size_t)(rest->data - start)}};
 
-    *rest = bytes_slice(*rest, mark.size, rest->size);
-    return mark;
-}
-
-static struct line next_line(struct rewrite *rewrite, struct bytes *rest)
-{
-    size_t end = 0;
-
-    while (end < rest->size && rest->data[end] != '\r' && rest->data[end] != '\n') end++;
-    end += bytes_start_with(bytes_slice(*rest, end, rest->size), BYTES("\r\n")) ? 2 : end < rest->size;
-
-    struct line line = {.text = bytes_slice(*rest, 0, end)};
-    *rest = bytes_slice(*rest, end, rest->size);
-    if (split_words(line.text, &rewrite->arena, &line.words, &line.count) && line.count > 1) {
+    if (split_words(content, &rewrite->arena, &line.words, &line.count) && line.count > 1) {
         line.setting = setting_named(line.words[0]);
         line.is_include = bytes_is(line.words[0], "include");
         line.is_user = bytes_is(line.words[0], "user");
@@ -85,16 +74,12 @@ static void file_value(struct rewrite *rewrite, const struct setting *setting, s
     buffer_free(&problem);
 }
 
-static void file_line(struct rewrite *rewrite, const struct line *line)
+static void note_line(struct rewrite *rewrite, const struct file_line *line)
 {
     struct buffer value = {0};
+    bool was_given = rewrite->was_given[index_of(line->setting)];
 
-    if (line->setting->adds_up && rewrite->was_given[index_of(line->setting)] && line->words[1].size)
-        setting_format(line->setting, &rewrite->filed, &value);
-    for (int i = 1; i < line->count; i++) {
-        if (value.size) buffer_append_char(&value, ' ');
-        buffer_append(&value, line->words[i]);
-    }
+    setting_join(line->setting, was_given ? &rewrite->filed : NULL, line->words + 1, line->count - 1, &value);
     file_value(rewrite, line->setting, buffer_bytes(&value));
     rewrite->was_given[index_of(line->setting)] = true;
     buffer_free(&value);
@@ -106,10 +91,10 @@ static bool survey(struct rewrite *rewrite, struct bytes rest, int depth)
         errno = ELOOP;
         return false;
     }
-    for (take_mark(&rest); rest.size;) {
-        struct line line = next_line(rewrite, &rest);
+    while (rest.size) {
+        struct file_line line = next_line(rewrite, &rest);
 
-        if (line.setting) file_line(rewrite, &line);
+        if (line.setting) note_line(rewrite, &line);
         if (line.is_user && depth > 1 && rewrite->replaces_users) {
             log_line(LOG_WARNING, "Users have changed, but an included file declares some; move them to one file");
             errno = ENOTSUP;
@@ -177,9 +162,8 @@ static void compose(struct rewrite *rewrite, struct bytes rest)
     bool has_heading = memmem(rest.data, rest.size, HEADING, strlen(HEADING));
     struct buffer *text = &rewrite->text;
 
-    buffer_append(text, take_mark(&rest));
     while (rest.size) {
-        struct line line = next_line(rewrite, &rest);
+        struct file_line line = next_line(rewrite, &rest);
         bool is_final = !rewrite->last_include || line.text.data > rewrite->last_include;
 
         if (line.is_user && rewrite->replaces_users) continue;
@@ -196,9 +180,8 @@ static void compose(struct rewrite *rewrite, struct bytes rest)
         write_setting(rewrite, setting, ending);
     }
     for (struct bytes users = buffer_bytes(&rewrite->user_lines); users.size;) {
-        struct bytes line = next_line(rewrite, &users).text;
         end_line(text, ending);
-        buffer_append(text, bytes_slice(line, 0, line.size - 1));
+        buffer_append(text, take_line(&users));
         end_line(text, ending);
     }
 }
@@ -219,13 +202,13 @@ static bool replace(const char *path, struct bytes content)
     int fd = mkostemp(temporary.text, O_CLOEXEC);
     if (fd < 0) return false;
 
-    bool is_done =
-        file_write(fd, &content) && copy_permissions(fd, &old) && !fsync(fd) && !rename(temporary.text, path);
+    bool is_written = close_with(fd, file_write(fd, &content) && copy_permissions(fd, &old) && !fsync(fd));
+    if (is_written && file_rename(temporary.text, path)) return true;
+
     int error = errno;
-    close(fd);
-    if (!is_done) unlink(temporary.text);
+    unlink(temporary.text);
     errno = error;
-    return is_done && directory_sync(path_of("%.*s/", (int)(strrchr(path, '/') - path), path).text);
+    return false;
 }
 
 bool settings_rewrite(const struct settings *settings, struct users *users)

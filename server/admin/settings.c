@@ -99,9 +99,19 @@ static bool read_choice(const struct setting *setting, struct bytes text, int64_
     return false;
 }
 
+static bool check_range(const struct setting *setting, int64_t value, struct buffer *problem)
+{
+    if (value >= setting->least && value <= setting->most) return true;
+    buffer_printf(problem,
+                  setting->kind == SETTING_OCTAL ? "argument must be between %lo and %lo inclusive"
+                                                 : "argument must be between %ld and %ld inclusive",
+                  setting->least, setting->most);
+    return false;
+}
+
 static bool read_value(const struct setting *setting, struct bytes text, int64_t *value, struct buffer *problem)
 {
-    const char *error = NULL;
+    const char *error;
 
     if (setting->kind == SETTING_SECRET) return true;
     if (setting->kind == SETTING_CHOICE) return read_choice(setting, text, value, problem);
@@ -115,11 +125,20 @@ static bool read_value(const struct setting *setting, struct bytes text, int64_t
         error = "argument couldn't be parsed as an octal number";
     else if (setting->kind == SETTING_INTEGER && !bytes_to_i64(text, value))
         error = "argument couldn't be parsed into an integer";
-    else if (*value < setting->least || *value > setting->most)
-        error = setting->kind == SETTING_OCTAL ? "argument must be between %lo and %lo inclusive"
-                                               : "argument must be between %ld and %ld inclusive";
-    if (error) buffer_printf(problem, error, setting->least, setting->most);
+    else
+        return check_range(setting, *value, problem);
+    if (error) buffer_append(problem, bytes_of(error));
     return !error;
+}
+
+void setting_join(const struct setting *setting, const struct settings *earlier, const struct bytes *words, int count,
+                  struct buffer *value)
+{
+    if (setting->adds_up && earlier && words[0].size) setting_format(setting, earlier, value);
+    for (int i = 0; i < count; i++) {
+        if (i || value->size) buffer_append_char(value, ' ');
+        buffer_append(value, words[i]);
+    }
 }
 
 bool setting_check(const struct setting *setting, struct bytes text, struct buffer *problem)

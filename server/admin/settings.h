@@ -149,6 +149,11 @@ const struct setting *setting_nearest(struct bytes name);
 /* Reads a size, which may have a unit. */
 bool setting_read_bytes(struct bytes text, int64_t *value);
 
+/* Appends the value that a directive's words give. For a setting that adds up, `earlier` has what they add to, or
+ * is NULL. */
+void setting_join(const struct setting *setting, const struct settings *earlier, const struct bytes *words, int count,
+                  struct buffer *value);
+
 /* Whether `text` is a valid value. If not, appends the reason to `problem`. */
 bool setting_check(const struct setting *setting, struct bytes text, struct buffer *problem);
 

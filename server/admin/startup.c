@@ -9,7 +9,9 @@
 #include "net/log.h"
 #include "net/words.h"
 #include "server/admin/foreign_settings.h"
+#include "server/admin/help.h"
 #include "server/node.h"
+#include "server/persist/files.h"
 
 struct startup_places startup_places;
 
@@ -35,11 +37,11 @@ PRINTF_LIKE(2) static _Noreturn void fail(struct origin origin, const char *form
 
 static void read_file(struct settings *settings, const char *path, struct origin named_at);
 
-/* The first line for such a setting replaces its default, and a flag replaces all lines. */
+/* The first line for a setting that adds up replaces its default, and a flag replaces all lines. */
 static bool adds_to_earlier(const struct setting *setting, struct origin origin)
 {
     static bool was_given[SETTINGS_MAX];
-    bool adds = setting->adds_up && origin.file && was_given[setting - setting_table];
+    bool adds = origin.file && was_given[setting - setting_table];
 
     was_given[setting - setting_table] = true;
     return adds;
@@ -97,54 +99,57 @@ static void keep_user_line(struct settings *settings, const struct bytes *words,
     last = line;
 }
 
-/* `words` are a setting's name and its value. */
+static void require_value(const struct bytes *words, int count, enum setting_kind kind, struct origin origin)
+{
+    if (count < 2) fail(origin, "'%.*s' needs a value", BYTES_PRINTF(words[0]));
+    if (count == 2 || kind == SETTING_WORDS) return;
+    if (kind == SETTING_SECRET)
+        fail(origin, "'%.*s' takes one value; quote one with spaces, and give a comment a line of its own",
+             BYTES_PRINTF(words[0]));
+    fail(origin, "'%.*s' takes one value, but '%.*s' follows it; %s", BYTES_PRINTF(words[0]), BYTES_PRINTF(words[2]),
+         bytes_start_with(words[2], BYTES("#")) ? "a comment needs a line of its own" : "quote a value with spaces");
+}
+
+static void apply_setting(struct settings *settings, const struct setting *setting, const struct bytes *words,
+                          int count, struct origin origin)
+{
+    struct buffer value = {0}, problem = {0};
+
+    require_value(words, count, setting->kind, origin);
+    setting_join(setting, adds_to_earlier(setting, origin) ? settings : NULL, words + 1, count - 1, &value);
+    if (!setting_check(setting, buffer_bytes(&value), &problem))
+        fail(origin, "%s '%.*s': %.*s", setting->name, BYTES_PRINTF(buffer_bytes(&value)), (int)problem.size,
+             problem.data);
+    setting_store(setting, settings, buffer_bytes(&value));
+    buffer_free(&value);
+}
+
+/* `words` are a directive's name and its value. */
 static void apply(struct settings *settings, const struct bytes *words, int count, struct origin origin)
 {
     const struct setting *setting = setting_named(words[0]);
-    bool is_include = bytes_is(words[0], "include");
-    struct buffer value = {0}, problem = {0};
 
-    if (!setting && pass_over(words, count, origin)) return;
-    if (bytes_is(words[0], "user")) {
+    if (setting) {
+        apply_setting(settings, setting, words, count, origin);
+    } else if (bytes_is(words[0], "user")) {
         keep_user_line(settings, words, count, origin);
-        return;
-    }
-    if (!setting && !is_include)
+    } else if (bytes_is(words[0], "include")) {
+        require_value(words, count, SETTING_TEXT, origin);
+        read_file(settings, path_of("%.*s", (int)words[1].size, words[1].data).text, origin);
+    } else if (!pass_over(words, count, origin)) {
         fail(origin, "unknown setting '%.*s'; the nearest is '%s'", BYTES_PRINTF(without_value(words[0])),
              setting_nearest(words[0])->name);
-    if (count < 2) fail(origin, "'%.*s' needs a value", BYTES_PRINTF(words[0]));
-    if (count > 2 && setting && setting->kind == SETTING_SECRET)
-        fail(origin, "'%s' takes one value; quote one with spaces, and give a comment a line of its own",
-             setting->name);
-    if (count > 2 && (is_include || setting->kind != SETTING_WORDS))
-        fail(origin, "'%.*s' takes one value, but '%.*s' follows it%s", BYTES_PRINTF(words[0]), BYTES_PRINTF(words[2]),
-             words[2].size && words[2].data[0] == '#' ? "; a comment needs a line of its own"
-                                                      : "; quote a value with spaces");
-    if (!is_include && adds_to_earlier(setting, origin) && words[1].size) setting_format(setting, settings, &value);
-    for (int i = 1; i < count; i++) {
-        if (i > 1 || value.size) buffer_append_char(&value, ' ');
-        buffer_append(&value, words[i]);
     }
-    *buffer_reserve(&value, 1) = '\0';
-
-    if (is_include)
-        read_file(settings, value.data, origin);
-    else if (setting_check(setting, buffer_bytes(&value), &problem))
-        setting_store(setting, settings, buffer_bytes(&value));
-    else
-        fail(origin, "%s '%.*s': %.*s", setting->name, BYTES_PRINTF(value), (int)problem.size, problem.data);
-    buffer_free(&value);
 }
 
 static void read_line(struct settings *settings, struct bytes line, struct origin origin)
 {
     struct arena arena = {0};
-    struct bytes *words;
+    struct bytes *words, rest = line;
     int count;
 
-    if (strncmp(line.data, "\xef\xbb\xbf", 3) == 0) line = bytes_slice(line, 3, line.size);
     if (memchr(line.data, '\0', line.size)) fail(origin, "this is not UTF-8 text; save the file as UTF-8");
-    if (line.data[strspn(line.data, " \t")] == '#') return;
+    if (bytes_start_with(take_word(&rest), BYTES("#"))) return;
     if (!split_words(line, &arena, &words, &count)) fail(origin, "unbalanced quotes");
     if (count) apply(settings, words, count, origin);
     arena_free(&arena);
@@ -152,70 +157,14 @@ static void read_line(struct settings *settings, struct bytes line, struct origi
 
 static void read_file(struct settings *settings, const char *path, struct origin named_at)
 {
-    struct origin origin = {.file = path, .depth = named_at.depth + 1};
-    FILE *file = fopen(path, "re");
-    char *text = NULL;
-    size_t capacity = 0;
+    struct origin origin = {.file = path, .line = 1, .depth = named_at.depth + 1};
+    struct buffer text = {0};
 
-    if (!file) fail(named_at, "cannot read %s: %m", path);
+    if (!file_read_text(path, &text)) fail(named_at, "cannot read %s: %m", path);
     if (origin.depth > INCLUDE_DEPTH_MAX) fail(named_at, "includes nest more than %d deep", INCLUDE_DEPTH_MAX);
-    for (ssize_t size; (size = getline(&text, &capacity, file)) > 0;) {
-        /* A carriage return ends a line too, so that a comment cannot swallow the settings after one. */
-        for (char *line = text, *end = text + size; line < end;) {
-            char *line_end = memchr(line, '\r', (size_t)(end - line));
-            line_end = line_end ? line_end : end;
-            origin.line++;
-            read_line(settings, (struct bytes){line, (size_t)(line_end - line)}, origin);
-            line = line_end + (line_end + 1 < end && line_end[1] == '\n' ? 2 : 1);
-        }
-    }
-    if (ferror(file)) fail(named_at, "cannot read %s: %m", path);
-    free(text);
-    fclose(file);
-}
-
-static void print_help(void)
-{
-    puts("Usage: slotd [file] [--name value ...]\n"
-         "       slotd --help | --version\n\n"
-         "The file has one 'name value' to a line, as redis.conf does. Flags override it.\n");
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
-        printf("  --%s ", setting->name);
-        for (size_t i = 0; setting->choices && setting->choices[i]; i++)
-            printf("%s%s", i ? "|" : "", setting->choices[i]);
-        printf("%s(default '%s')\n      %s\n", setting->choices ? " " : "", setting->initial, setting->summary);
-    }
-}
-
-static void print_reference(void)
-{
-    puts("# Settings\n\n"
-         "Give settings in a file, as `slotd slotd.conf`, with one `name value` to a line, or as flags, as\n"
-         "`slotd --name value`. Flags override the file, and `include path` reads another. Sizes take the units\n"
-         "`k`, `m` and `g` (powers of 1000) and `kb`, `mb` and `gb` (powers of 1024). `CONFIG GET` shows any setting;\n"
-         "`CONFIG SET` changes those marked live. This page is the output of `slotd --help-markdown`.\n\n"
-         "| Setting | Default | Live | Meaning |\n|---|---|---|---|");
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
-        printf("| `%s` | `%s` | %s | %s", setting->name, setting->initial[0] ? setting->initial : "\"\"",
-               setting->is_fixed ? "" : "yes", setting->summary);
-        for (size_t i = 0; setting->choices && setting->choices[i]; i++)
-            printf("%s`%s`%s", i ? ", " : " Values: ", setting->choices[i], setting->choices[i + 1] ? "" : ".");
-        if (setting->alias) printf(" Also named `%s`.", setting->alias);
-        puts(" |");
-    }
-}
-
-static void answer_question(const char *flag)
-{
-    if (strcmp(flag, "--help") == 0 || strcmp(flag, "-h") == 0)
-        print_help();
-    else if (strcmp(flag, "--help-markdown") == 0)
-        print_reference();
-    else if (strcmp(flag, "--version") == 0 || strcmp(flag, "-v") == 0)
-        puts("slotd " SLOTD_VERSION);
-    else
-        return;
-    exit(EXIT_SUCCESS);
+    for (struct bytes rest = buffer_bytes(&text); rest.size; origin.line++)
+        read_line(settings, take_line(&rest), origin);
+    buffer_free(&text);
 }
 
 static bool is_flag(const char *argument) { return strncmp(argument, "--", 2) == 0; }
@@ -258,7 +207,7 @@ void startup_read_settings(struct settings *settings, int argc, char **argv)
     int next = 1;
 
     settings_init(settings);
-    for (int i = 1; i < argc; i++) answer_question(argv[i]);
+    for (int i = 1; i < argc; i++) help_answer(argv[i]);
     if (next < argc && !is_flag(argv[next])) read_file(settings, argv[next++], (struct origin){0});
     if (next < argc && !is_flag(argv[next])) fail((struct origin){0}, "expected --name, but found '%s'", argv[next]);
     while (next < argc) next += read_flag(settings, argv + next, argc - next);

@@ -26,13 +26,13 @@ __attribute__((constructor)) static void learn_tick(void)
 
 int64_t stopwatch_sure_ns(void) { return sure_ns; }
 
-static void plan(struct sampler *sampler, int64_t skips, int64_t unaccounted)
+static void plan(struct call_sampler *sampler, int64_t skips, int64_t unaccounted)
 {
     counter_set(&sampler->skips_left, skips);
     counter_set(&sampler->skips_planned, skips + unaccounted);
 }
 
-int64_t sampler_take(struct sampler *sampler, int64_t ns, int64_t now_ns, bool may_skip)
+int64_t sampler_take(struct call_sampler *sampler, int64_t ns, int64_t now_ns, bool may_skip)
 {
     int64_t calls = counter_get(&sampler->skips_planned) - counter_get(&sampler->skips_left);
 

@@ -11,7 +11,7 @@
 #include "server/admin/durations.h"
 #include "server/commands/command.h"
 
-struct sampler {
+struct call_sampler {
     struct counter skips_left, skips_planned; /* Their difference is the calls that no sample stands for yet. */
     int64_t period_start_ns, period_samples;
 };
@@ -19,20 +19,20 @@ struct sampler {
 struct stopwatch {
     int64_t mark_ns; /* Only work on shards moves it, and nothing inside a script. */
     int64_t told_ns; /* The mark when stopwatch_has_run_on last said so. */
-    struct sampler samplers[COMMANDS_MAX];
-    struct sampler of_transactions;
+    struct call_sampler samplers[COMMANDS_MAX];
+    struct call_sampler of_transactions;
     struct durations *_Atomic durations[COMMANDS_MAX]; /* NULL until the command is first timed. */
 };
 
 /* Counts a call, and returns whether it may go untimed. */
-static inline bool sampler_skips(struct sampler *sampler)
+static inline bool sampler_skips(struct call_sampler *sampler)
 {
     counter_add(&sampler->skips_left, -1);
     return counter_get(&sampler->skips_left) >= 0;
 }
 
 /* Takes note of a timed call and plans the next. Returns how many calls it stands for. */
-int64_t sampler_take(struct sampler *sampler, int64_t ns, int64_t now_ns, bool may_skip);
+int64_t sampler_take(struct call_sampler *sampler, int64_t ns, int64_t now_ns, bool may_skip);
 
 /* No call that takes this long escapes the coarse clock. */
 int64_t stopwatch_sure_ns(void);

@@ -23,7 +23,8 @@ void txlog_set_cause(struct txlog_draft *draft, struct bytes cause)
     *bytes_copy(draft->facts.cause, bytes_slice(cause, 0, MIN(cause.size, TXLOG_CAUSE_BYTES - 1))) = '\0';
 }
 
-void txlog_set_error(struct txlog_draft *draft, struct bytes error)
+/* Takes only the error's code, since its text may quote values. */
+static void set_error(struct txlog_draft *draft, struct bytes error)
 {
     size_t start = bytes_start_with(error, BYTES("-")), end = start;
 
@@ -78,7 +79,7 @@ static void record_error(const struct call *call, enum txlog_reason reason, cons
     static const struct command unknown = {.name = "unknown"};
     struct txlog_draft draft = {.facts = {.reason = reason, .command = request->command ? request->command : &unknown}};
 
-    txlog_set_error(&draft, error);
+    set_error(&draft, error);
     txlog_add_keys_of(&draft, request);
     txlog_record(call, &draft);
 }

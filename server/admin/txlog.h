@@ -34,8 +34,6 @@ struct txlog_key {
 void txlog_key_set(struct txlog_key *kept, struct bytes key, int slot);
 
 void txlog_set_cause(struct txlog_draft *draft, struct bytes cause);
-/* Takes only the error's code, since its text may quote values. */
-void txlog_set_error(struct txlog_draft *draft, struct bytes error);
 
 /* Of too many keys the first are kept, and at least one from a second slot. */
 void txlog_add_key(struct txlog_draft *draft, struct bytes key);

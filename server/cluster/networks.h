@@ -1,4 +1,6 @@
-/* networks.h: the value of cluster-bus-allow: addresses, or networks such as 10.0.0.0/8, with spaces between them. */
+/* networks.h: the value of cluster-bus-allow: addresses, or networks such as 10.0.0.0/8, with spaces between them.
+ *
+ * Thread: any. */
 #pragma once
 
 #include "net/bytes.h"

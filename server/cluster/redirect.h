@@ -1,6 +1,7 @@
 /* redirect.h: MOVED, ASK, TRYAGAIN and CLUSTERDOWN, for work on a slot that fails cluster_serves. The shard has the
  * last word, since the slot may have changed hands while the work was on its way there.
  *
+ * Thread:   see each function.
  * Lifetime: each function returns the error, valid until the thread's next call here, or NULL if the work may run. */
 #pragma once
 

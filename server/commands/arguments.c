@@ -37,6 +37,14 @@ bool arg_timeout(struct call *call, int index, int64_t *timeout_ms)
     return true;
 }
 
+bool arg_timeout_ms(struct call *call, int index, int64_t *timeout_ms)
+{
+    if (!bytes_to_i64(call->argv[index], timeout_ms))
+        return reply_error(call, "ERR timeout is not an integer or out of range");
+    if (*timeout_ms < 0) return reply_error(call, "ERR timeout is negative");
+    return *timeout_ms <= INT64_MAX - call->now_unix_ms || reply_error(call, "ERR timeout is out of range");
+}
+
 enum time_form time_form_named(struct bytes word)
 {
     if (bytes_is(word, "ex")) return TIME_SECONDS;

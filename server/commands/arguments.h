@@ -17,6 +17,8 @@ bool arg_i64_between(struct call *call, int index, int64_t least, int64_t most, 
 
 /* A blocking command's timeout in seconds, which may have a fraction. 0 means for ever. */
 bool arg_timeout(struct call *call, int index, int64_t *timeout_ms);
+/* The same in whole milliseconds. */
+bool arg_timeout_ms(struct call *call, int index, int64_t *timeout_ms);
 
 enum time_form { TIME_SECONDS = 1, TIME_MILLISECONDS = 2, TIME_UNIX_SECONDS = 3, TIME_UNIX_MILLISECONDS = 4 };
 

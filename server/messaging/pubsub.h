@@ -11,7 +11,7 @@
 
 struct pubsub *pubsub_create(unsigned worker_count);
 
-/* Any thread may call the next six. */
+/* Any thread may call these. */
 
 /* Adds a message for a CHANNEL, and the patterns that match it, or for a SHARD_CHANNEL, to an outbox. Returns the
  * number of subscriptions that it will reach. Without an outbox, it only counts them. */

@@ -37,7 +37,7 @@ void mover_spoil(struct mover *mover, const char *reason)
 
 void mover_deliver(struct mover *mover, const struct node_id *sender, struct bytes payload)
 {
-    struct letter *letter = mem_alloc(sizeof *letter + payload.size);
+    struct mover_letter *letter = mem_alloc(sizeof *letter + payload.size);
 
     letter->sender = *sender;
     bytes_copy(letter + 1, payload);

@@ -97,7 +97,7 @@ void export_begin(struct mover *mover)
 
 void export_end(struct mover *mover)
 {
-    struct export *export = &mover->export;
+    struct slot_export *export = &mover->export;
 
     if (!export->extract) return;
     export->extract->is_unwanted = true;
@@ -107,17 +107,17 @@ void export_end(struct mover *mover)
 
 void export_free(struct mover *mover)
 {
-    struct export *export = &mover->export;
+    struct slot_export *export = &mover->export;
 
     if (export->snapshot.data) file_unmap(export->snapshot);
     if (export->extract) release(export->extract);
     spool_free(&export->changes);
-    *export = (struct export){0};
+    *export = (struct slot_export){0};
 }
 
 static bool has_snapshot(struct mover *mover)
 {
-    struct export *export = &mover->export;
+    struct slot_export *export = &mover->export;
     const struct extract *extract = export->extract;
 
     if (export->snapshot.data) return true;
@@ -132,7 +132,7 @@ static bool has_snapshot(struct mover *mover)
 /* Empty only if all has been sent. */
 static struct bytes next_data(struct mover *mover)
 {
-    struct export *export = &mover->export;
+    struct slot_export *export = &mover->export;
     uint64_t position = mover->transfer.position;
 
     if (position < export->snapshot.size) return bytes_slice(export->snapshot, position, export->snapshot.size);

@@ -15,7 +15,7 @@ void import_begin(struct mover *mover) { replay_init(&mover->import.replay, move
 
 void import_free(struct mover *mover)
 {
-    struct import *import = &mover->import;
+    struct slot_import *import = &mover->import;
 
     if (import->fd >= 0) close(import->fd);
     import->fd = -1;
@@ -25,7 +25,7 @@ void import_free(struct mover *mover)
 
 void import_take(struct mover *mover, struct bytes data)
 {
-    struct import *import = &mover->import;
+    struct slot_import *import = &mover->import;
 
     if (!data.size || mover->fault) return;
     /* No message has parts of both. */
@@ -40,7 +40,7 @@ void import_take(struct mover *mover, struct bytes data)
 
 static void load_snapshot(struct mover *mover)
 {
-    struct import *import = &mover->import;
+    struct slot_import *import = &mover->import;
     struct buffer problem = {0};
     struct bytes file;
 

@@ -95,7 +95,8 @@ static void tell_stage(struct mover *mover)
     }
 }
 
-static void answer(struct mover *mover, const struct letter *letter, enum transfer_stage stage, const char *reason)
+static void answer(struct mover *mover, const struct mover_letter *letter, enum transfer_stage stage,
+                   const char *reason)
 {
     send_message(mover, &letter->sender,
                  &(struct transfer_message){.id = letter->message.id, .stage = stage, .body = bytes_of(reason)});
@@ -151,7 +152,7 @@ static void find_work(struct mover *mover, const struct survey *survey)
 
 /* Hearing */
 
-static void hear_stranger(struct mover *mover, const struct survey *survey, const struct letter *letter)
+static void hear_stranger(struct mover *mover, const struct survey *survey, const struct mover_letter *letter)
 {
     const struct transfer_message *message = &letter->message;
     struct transit asked = {TRANSFER_SENDING, message->id, letter->sender, no_slots};
@@ -169,7 +170,7 @@ static void hear_stranger(struct mover *mover, const struct survey *survey, cons
         take_up(mover, survey, &asked);
 }
 
-static void hear(struct mover *mover, const struct survey *survey, const struct letter *letter)
+static void hear(struct mover *mover, const struct survey *survey, const struct mover_letter *letter)
 {
     const struct transfer_message *message = &letter->message;
 
@@ -270,8 +271,8 @@ void *mover_run(void *argument)
 
         if (!mover->current) find_work(mover, &now);
         CHAIN_FOR_EACH(link, &letters) {
-            hear(mover, &now, CONTAINER_OF(link, struct letter, link));
-            mem_free(CONTAINER_OF(link, struct letter, link));
+            hear(mover, &now, CONTAINER_OF(link, struct mover_letter, link));
+            mem_free(CONTAINER_OF(link, struct mover_letter, link));
         }
         sleep_us = mover->current ? advance(mover) : mover->has_stored ? TELL_EVERY_US : -1;
     }

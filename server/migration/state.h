@@ -13,15 +13,14 @@
 #define REASON_CANCELLED "it was cancelled"
 
 /* The source's data: a snapshot of the slots, and their changes since. */
-struct export
-{
+struct slot_export {
     struct extract *extract; /* The snapshot's task on the saver's thread. */
     struct bytes snapshot;
     struct buffer changes; /* Those that are being sent. */
     uint64_t earlier_size; /* Of the changes before them. */
 };
 
-struct import {
+struct slot_import {
     int fd; /* Takes the snapshot. -1 before and after. */
     struct buffer changes;
     struct replay replay; /* Setting its `has_failed` stops both the loading and the replay. */
@@ -53,8 +52,8 @@ struct mover {
     bool has_moved;
     int64_t entered_us, paused_us, resumed_us, told_us;
     struct buffer reason; /* For giving up, where that is no constant. */
-    struct export export;
-    struct import import;
+    struct slot_export export;
+    struct slot_import import;
 };
 
 static inline struct bytes slot_set_bytes(const struct slot_set *set)
@@ -68,7 +67,7 @@ static inline bool slot_set_parse(struct bytes bytes, struct slot_set *set)
 }
 
 /* desk.c. Any thread may call the first two. */
-struct letter {
+struct mover_letter {
     struct link link;
     struct node_id sender;
     struct transfer_message message;

@@ -51,14 +51,19 @@ bool file_write(int fd, struct bytes *bytes)
     return true;
 }
 
-bool file_read(const char *path, struct buffer *content)
+bool file_read_text(const char *path, struct buffer *content)
 {
     enum { STEP = 64 * 1024 };
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = -1;
 
-    while (fd >= 0 && (size = read(fd, buffer_reserve(content, STEP), STEP)) > 0) content->size += (size_t)size;
-    return close_with(fd, size == 0);
+    if (fd < 0) return false;
+    for (;;) {
+        char *part = buffer_reserve(content, STEP);
+        ssize_t size = read(fd, part, STEP);
+
+        if (size > 0) content->size += (size_t)size;
+        if (size <= 0 || memchr(part, '\0', (size_t)size)) return close_with(fd, size >= 0);
+    }
 }
 
 bool directory_sync(const char *path)

@@ -38,8 +38,9 @@ bool file_rename(const char *from, const char *to);
 /* Replaces a small file in one step, by way of its draft. */
 bool file_replace(const char *path, struct bytes content);
 
-/* Appends a file that cannot be mapped, since it may be a pipe, or be rewritten meanwhile. */
-bool file_read(const char *path, struct buffer *content);
+/* Appends a file that cannot be mapped, since it may be a pipe, or be rewritten meanwhile. Stops soon after a zero
+ * byte, which the caller must refuse: a snapshot or a device may have been named by mistake. */
+bool file_read_text(const char *path, struct buffer *content);
 
 bool file_map(const char *path, struct bytes *content);
 bool file_map_open(int fd, struct bytes *content);

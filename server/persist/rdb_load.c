@@ -344,8 +344,8 @@ static bool read_magic(struct load *load)
     struct bytes magic;
 
     if (!rdb_read_bytes(&reader->input, RDB_MAGIC_SIZE, &magic)) return fail(load, 0, NULL, "the file ends too soon");
-    bool is_valkey = bytes_equal(bytes_slice(magic, 0, 6), BYTES("VALKEY"));
-    bool is_rdb = is_valkey || bytes_equal(bytes_slice(magic, 0, 5), BYTES("REDIS"));
+    bool is_valkey = bytes_start_with(magic, BYTES("VALKEY"));
+    bool is_rdb = is_valkey || bytes_start_with(magic, BYTES("REDIS"));
     for (size_t i = is_valkey ? 6 : 5; i < magic.size; i++) {
         is_rdb &= isdigit((unsigned char)magic.data[i]) != 0;
         load->version = 10 * load->version + (magic.data[i] & 15);

@@ -189,11 +189,7 @@ static bool ascend(const struct zset_element *elements, size_t count)
 /* Redis writes a large sorted set from its end, and its early versions did so in no order. */
 static void sort_elements(struct zset_element *elements, size_t count)
 {
-    for (size_t i = 0; i < count / 2; i++) {
-        struct zset_element element = elements[i];
-        elements[i] = elements[count - 1 - i];
-        elements[count - 1 - i] = element;
-    }
+    for (size_t i = 0; i < count / 2; i++) SWAP(elements[i], elements[count - 1 - i]);
     if (!ascend(elements, count)) qsort(elements, count, sizeof *elements, compare_elements);
 }
 

@@ -1,5 +1,7 @@
 /* rdb_slice.h: what the writers of values share. Each writes while slice_continues, at most one string at a step, and
- * returns true once the value is complete. */
+ * returns true once the value is complete.
+ *
+ * Thread: whoever holds the entry's shard. */
 #pragma once
 
 #include "server/persist/rdb_write.h"

@@ -1,5 +1,7 @@
 /* rdb_words.h: what the readers of values share: failing, and taking strings out of the many containers that Redis
- * has kept them in. Functions that return false have set the reader's reason, unless the input merely ended. */
+ * has kept them in. Functions that return false have set the reader's reason, unless the input merely ended.
+ *
+ * Thread: the reader's. */
 #pragma once
 
 #include "server/persist/listpack.h"

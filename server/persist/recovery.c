@@ -155,8 +155,7 @@ static size_t load_commands(struct saver *saver, const char *path, struct bytes 
 
 static bool is_snapshot(struct bytes file)
 {
-    struct bytes start = bytes_slice(file, 0, MIN(file.size, 5));
-    return bytes_equal(start, BYTES("REDIS")) || bytes_equal(start, BYTES("VALKE"));
+    return bytes_start_with(file, BYTES("REDIS")) || bytes_start_with(file, BYTES("VALKE"));
 }
 
 static void load_log(struct saver *saver)

@@ -1,4 +1,6 @@
-/* status.h: the Persistence section of INFO. */
+/* status.h: the Persistence section of INFO.
+ *
+ * Thread: any. */
 #pragma once
 
 #include "server/admin/report.h"

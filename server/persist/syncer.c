@@ -16,8 +16,6 @@
 
 enum { SYNC_EVERY_US = 1000 * 1000, RETRY_EVERY_US = 100 * 1000 };
 
-#define NEVER INT64_MAX
-
 static void isolate(struct call *call, UNUSED void *context) { journal_isolate(call->node->journal); }
 
 /* A second sync would report success without saving what the first one lost, so there is none. */
@@ -83,9 +81,9 @@ static int64_t next_step_us(const struct journal *journal, int64_t last_step_us)
     if (journal->retired_fd != NO_FILE) return 0;
     if (journal->faults & JOURNAL_WRITE_FAILED)
         return journal->faults & JOURNAL_ISOLATED ? last_step_us + RETRY_EVERY_US : 0;
-    if (journal->faults || journal->fd == NO_FILE || journal->synced == journal->written) return NEVER;
+    if (journal->faults || journal->fd == NO_FILE || journal->synced == journal->written) return NEVER_US;
     if (policy == APPENDFSYNC_ALWAYS || journal->synced < journal->wanted_synced) return 0;
-    return policy == APPENDFSYNC_EVERYSEC ? last_step_us + SYNC_EVERY_US : NEVER;
+    return policy == APPENDFSYNC_EVERYSEC ? last_step_us + SYNC_EVERY_US : NEVER_US;
 }
 
 static void *run(void *argument)

@@ -17,7 +17,8 @@ static const struct replica_feed *find_online(struct replication *replication, c
     const struct replica_feed *found = NULL;
 
     FOR_EACH_FEED(feed, &replication->stream)
-    if (feed->stage != FEED_DROPPED && !feed->wants_file_only && is_same_replica(&feed->peer, replica)) found = feed;
+        if (feed->stage != FEED_DROPPED && !feed->wants_file_only && is_same_replica(&feed->peer, replica))
+            found = feed;
     return found && found->stage == FEED_ONLINE ? found : NULL;
 }
 

@@ -56,8 +56,7 @@ static void tick(struct feeder *feeder)
     struct replication_stream *stream = &replication->stream;
     const struct settings *settings = replication->node->settings;
 
-    FOR_EACH_FEED(feed, stream)
-    {
+    FOR_EACH_FEED(feed, stream) {
         if (feed->stage < FEED_SENDS_FILE) {
             buffer_append_char(&feed->preamble, '\n');
             feed_push(replication, feed);
@@ -84,8 +83,7 @@ static int64_t do_chores(struct feeder *feeder)
     pthread_mutex_lock(&replication->lock);
     pthread_mutex_lock(&stream->lock);
     if (feeder->tick_us <= now_us) tick(feeder);
-    FOR_EACH_FEED(feed, stream)
-    {
+    FOR_EACH_FEED(feed, stream) {
         if (feed->has_left) {
             chain_remove(&stream->feeds, &feed->link);
             feed_free(feed);

@@ -36,7 +36,7 @@ void feed_free(struct replica_feed *feed)
 
 static bool can_continue(const struct replication_stream *stream, struct bytes id, int64_t offset)
 {
-    const struct history *history = &stream->history;
+    const struct history_ids *history = &stream->history;
     bool is_same_history =
         bytes_is(id, history->id) || (bytes_is(id, history->former_id) && offset <= history->former_end);
 
@@ -75,8 +75,8 @@ static void enlist(struct replication *replication, struct replica_feed *feed, s
 
     pthread_mutex_lock(&stream->lock);
     FOR_EACH_FEED(other, stream)
-    if (feed->peer.node_id[0] && !strcmp(other->peer.node_id, feed->peer.node_id))
-        feed_drop(other, "it has connected again");
+        if (feed->peer.node_id[0] && !strcmp(other->peer.node_id, feed->peer.node_id))
+            feed_drop(other, "it has connected again");
     begin(replication, feed, id, offset);
     chain_append(&stream->feeds, &feed->link);
     feed_push(replication, feed);

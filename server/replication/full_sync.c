@@ -1,5 +1,4 @@
-/* A snapshot for the replicas that wait for one. It goes to a file without a name, so a slow replica costs no memory.
- */
+/* A snapshot for the replicas that wait for one. It goes to a nameless file, so a slow replica costs no memory. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -31,7 +30,7 @@ static enum rdb_dialect dialect_of(const struct replica_feed *feed, const struct
 static struct replica_feed *first_waiting(struct replication *replication)
 {
     FOR_EACH_FEED(feed, &replication->stream)
-    if (feed->stage == FEED_AWAITS_CUT) return feed;
+        if (feed->stage == FEED_AWAITS_CUT) return feed;
     return NULL;
 }
 
@@ -48,8 +47,7 @@ static void note_cut(struct offer *offer, struct buffer *fields)
 
     pthread_mutex_lock(&stream->lock);
     rdb_write_aux(fields, "repl-stream-db", I64_BYTES(stream->is_own ? 0 : replication->stream_database));
-    FOR_EACH_FEED(feed, stream)
-    {
+    FOR_EACH_FEED(feed, stream) {
         if (!is_served(offer, feed)) continue;
         feed->stage = FEED_AWAITS_FILE;
         feed->sent = stream->backlog.end;
@@ -93,8 +91,7 @@ static void hand_out(struct offer *offer, int error)
 {
     struct replication *replication = offer->replication;
 
-    FOR_EACH_FEED(feed, &replication->stream)
-    {
+    FOR_EACH_FEED(feed, &replication->stream) {
         if (offer->has_cut ? feed->stage != FEED_AWAITS_FILE : !is_served(offer, feed)) continue;
         if (error || (feed->file_fd = fcntl(offer->snapshot.fd, F_DUPFD_CLOEXEC, 0)) < 0) {
             feed_drop(feed, "there is no snapshot for it");

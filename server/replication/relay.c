@@ -76,7 +76,7 @@ void relay_trim(struct replication *replication)
     int64_t wanted_start = stream->backlog.end - replication->node->settings->repl_backlog_size, start = wanted_start;
 
     FOR_EACH_FEED(feed, stream)
-    if (needs_backlog(feed)) start = MIN(start, feed->sent);
+        if (needs_backlog(feed)) start = MIN(start, feed->sent);
     backlog_trim(&stream->backlog, start);
     atomic_store_explicit(&stream->excess_bytes, wanted_start - start, memory_order_relaxed);
 }
@@ -90,8 +90,7 @@ void relay_append(struct replication *replication, struct bytes bytes)
     atomic_store_explicit(&stream->excess_bytes, excess_bytes, memory_order_relaxed);
     backlog_append(&stream->backlog, bytes);
     stream->offset = stream->backlog.end;
-    FOR_EACH_FEED(feed, stream)
-    {
+    FOR_EACH_FEED(feed, stream) {
         feed_push(replication, feed);
         feed_check_limit(replication, feed);
     }
@@ -135,7 +134,7 @@ void relay_ask_for_acks(struct replication *replication)
 /* The replicas learn the new id by coming back. */
 void relay_rename(struct replication_stream *stream, const char *id)
 {
-    struct history *history = &stream->history;
+    struct history_ids *history = &stream->history;
 
     memcpy(history->former_id, history->id, sizeof history->id);
     history->former_end = stream->backlog.end;

@@ -13,14 +13,15 @@
 
 #include "net/buffer.h"
 #include "net/chain.h"
+#include "net/clock.h"
 #include "net/transport.h"
 #include "server/replication/backlog.h"
 #include "server/replication/replication.h"
 
 #define NO_OFFSET (-1)
 #define OFFSET_MAX (INT64_MAX / 2)
-#define NEVER_US INT64_MAX
 
+#define ERR_NO_TARGET "ERR FAILOVER target HOST and PORT is not a replica."
 #define ERR_NO_LOG_TO_WAIT_FOR "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
 
 enum { SECOND_US = 1000 * 1000 };
@@ -42,8 +43,7 @@ struct replica_feed {
     /* The client's thread sets these while the feed is only introduced. */
     struct client *client;
     struct peer peer;
-    struct transport
-        transport; /* The client's, with the socket duplicated so that the feeder need not fear its closing. */
+    struct transport transport; /* The client's, on a duplicate socket, so the feeder need not fear its closing. */
     bool knows_psync, knows_new_ids, acknowledges_promptly, is_valkey, wants_file_only, wants_functions_only;
 
     struct bookmark takeover; /* What its PSYNC FAILOVER asked for, to be answered once this node is a primary. */
@@ -66,7 +66,8 @@ struct replica_feed {
     _Atomic int64_t progress_unix_ms;
 };
 
-struct history {
+/* Which stream this is. */
+struct history_ids {
     char id[REPLICATION_ID_SIZE + 1];
     char former_id[REPLICATION_ID_SIZE + 1]; /* Names the same bytes, up to `former_end`. */
     int64_t former_end;
@@ -74,7 +75,7 @@ struct history {
 
 struct replication_stream {
     pthread_mutex_t lock;
-    struct history history;
+    struct history_ids history;
     struct backlog backlog;
     struct chain feeds;     /* Changes under both locks. */
     _Atomic int64_t offset; /* The backlog's end. */
@@ -146,15 +147,14 @@ static inline struct replica_feed *feed_at(struct link *link)
     return link ? CONTAINER_OF(link, struct replica_feed, link) : NULL;
 }
 
-static inline int64_t steady_us_after(int64_t now_us, int64_t milliseconds)
-{
-    return milliseconds < (NEVER_US - now_us) / 1000 ? now_us + milliseconds * 1000 : NEVER_US;
-}
-
 /* failover.c. These need `lock`. The first returns when it next has to run; the second takes NULL for a success. */
 int64_t failover_review(struct replication *replication);
 void failover_end(struct replication *replication, const char *setback);
-bool failover_is_under_way(struct replication *replication); /* Takes it. */
+
+/* failover.c. These take it. The first two return an error, or NULL. */
+const char *failover_begin(struct replication *replication, const struct failover *failover);
+const char *failover_abort(struct replication *replication);
+bool failover_is_under_way(struct replication *replication);
 
 /* role.c. These need `lock`. */
 void role_order_replica(struct replication *replication, const struct peer *primary);
@@ -212,6 +212,3 @@ void waits_add(struct call *call, struct wait_terms terms);
 int64_t waits_review(struct replication *replication);
 /* Those of one client, or with NULL all. */
 void waits_cancel(struct replication *replication, const struct client *client, struct bytes reply);
-
-/* status.c */
-void cmd_role(struct call *call);

@@ -1,9 +1,8 @@
-/* What the cluster tells replication and asks of it, and what INFO and ROLE show. */
+/* What the cluster tells replication and asks of it, and what INFO shows. */
 #include <stdio.h>
 
 #include "net/clock.h"
 #include "server/admin/report.h"
-#include "server/commands/reply.h"
 #include "server/node.h"
 #include "server/replication/state.h"
 
@@ -87,18 +86,17 @@ static void report_feeds(struct report *report, struct replication *replication)
                                          [FEED_ONLINE] = "online"};
     int count = 0, good_count = 0, index = 0;
 
-    FOR_EACH_FEED(feed, &replication->stream)
-    {
+    FOR_EACH_FEED(feed, &replication->stream) {
         count += feed->stage != FEED_DROPPED;
         good_count += feed_is_good(replication, feed, clock_steady_us());
     }
     report_number(report, "connected_slaves", count);
     if (replication->node->settings->min_replicas_to_write) report_number(report, "min_slaves_good_slaves", good_count);
     FOR_EACH_FEED(feed, &replication->stream)
-    if (feed->stage != FEED_DROPPED)
-        buffer_printf(&report->text, "slave%d:ip=%s,port=%d,state=%s,offset=%ld,lag=%ld\r\n", index++, feed->peer.host,
-                      feed->peer.port, states[feed->stage], MAX(feed->acknowledged, 0),
-                      seconds_since(feed->acknowledged_us));
+        if (feed->stage != FEED_DROPPED)
+            buffer_printf(&report->text, "slave%d:ip=%s,port=%d,state=%s,offset=%ld,lag=%ld\r\n", index++,
+                          feed->peer.host, feed->peer.port, states[feed->stage], MAX(feed->acknowledged, 0),
+                          seconds_since(feed->acknowledged_us));
     report_number(report, "awaited_replicas", (int64_t)replication->awaited_count);
 }
 
@@ -107,7 +105,7 @@ void report_replication(struct report *report)
     static const char *const failover_states[] = {"no-failover", "waiting-for-sync", "failover-in-progress"};
     struct replication *replication = report->node->replication;
     struct replication_stream *stream = &replication->stream;
-    const struct history *history = &stream->history;
+    const struct history_ids *history = &stream->history;
 
     pthread_mutex_lock(&replication->lock);
     pthread_mutex_lock(&stream->lock);
@@ -139,49 +137,4 @@ void report_syncs(struct report *report)
     report_number(report, "sync_full", replication->full_syncs);
     report_number(report, "sync_partial_ok", replication->partial_syncs);
     report_number(report, "sync_partial_err", replication->refused_partial_syncs);
-}
-
-static void reply_as_replica(struct call *call, const struct replication *replication)
-{
-    static const char *const states[] = {
-        [LINK_DOWN] = "connect", [LINK_CONNECTING] = "connecting", [LINK_HANDSHAKE] = "handshake",
-        [LINK_SYNCING] = "sync", [LINK_UP] = "connected",          [LINK_STOPPED] = "none"};
-
-    reply_array(call, 5);
-    reply_text(call, "slave");
-    reply_text(call, replication->primary.host);
-    reply_integer(call, replication->primary.port);
-    reply_text(call, states[replication->link_stage]);
-    reply_integer(call, replication->link_stage == LINK_UP ? replication->stream.offset : -1);
-}
-
-static void reply_as_primary(struct call *call, struct replication *replication)
-{
-    reply_array(call, 3);
-    reply_text(call, "master");
-    reply_integer(call, replication->stream.offset);
-
-    size_t mark = reply_open(call), count = 0;
-    FOR_EACH_FEED(feed, &replication->stream)
-    {
-        if (feed->stage != FEED_ONLINE) continue;
-        reply_array(call, 3);
-        reply_text(call, feed->peer.host);
-        reply_bulk(call, I64_BYTES(feed->peer.port));
-        reply_bulk(call, I64_BYTES(MAX(feed->acknowledged, 0)));
-        count++;
-    }
-    reply_close(call, mark, RESP_ARRAY, count);
-}
-
-void cmd_role(struct call *call)
-{
-    struct replication *replication = call->node->replication;
-
-    pthread_mutex_lock(&replication->lock);
-    if (replication->is_replica)
-        reply_as_replica(call, replication);
-    else
-        reply_as_primary(call, replication);
-    pthread_mutex_unlock(&replication->lock);
 }

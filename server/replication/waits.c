@@ -29,8 +29,8 @@ static struct tally count(struct replication *replication, const struct wait *wa
     if (wait->terms.is_for_disk)
         tally.own_disk = node->saver->is_log_on && journal_progress(node->journal).synced >= wait->position;
     FOR_EACH_FEED(feed, &replication->stream)
-    tally.replicas +=
-        feed->stage == FEED_ONLINE && (wait->terms.is_for_disk ? feed->synced : feed->acknowledged) >= wait->offset;
+        tally.replicas +=
+            feed->stage == FEED_ONLINE && (wait->terms.is_for_disk ? feed->synced : feed->acknowledged) >= wait->offset;
     return tally;
 }
 

@@ -14,9 +14,8 @@
 /* The host may change these between steps. */
 struct agent_options {
     int64_t node_timeout_ms;
-    int64_t
-        validity_factor; /* Node timeouts without its primary after which a replica that is on no roll is too old. */
-    bool is_auto;        /* See merge.c. */
+    int64_t validity_factor; /* Node timeouts without its primary that make a replica too old, unless on a roll. */
+    bool is_auto;            /* See merge.c. */
     bool awaits_replicas, requires_full_coverage, never_fails_over, follows_when_emptied;
     struct node_address address; /* With an ip only if one is announced. */
     const char *hostname, *name;

@@ -1,5 +1,7 @@
 /* orders.h: what an operator tells an agent. The caller has checked that the order makes sense, and gives it between
- * two ticks: the first tells the agent the time, and the second draws the consequences. */
+ * two ticks: the first tells the agent the time, and the second draws the consequences.
+ *
+ * Thread: whoever has the agent. */
 #pragma once
 
 #include "slots/agent/agent.h"

@@ -1,5 +1,7 @@
 /* parts.h: what the files of the agent call of each other. A `review` draws conclusions from the state as it is, and
- * runs on each tick and after each change. */
+ * runs on each tick and after each change.
+ *
+ * Thread: whoever has the agent. */
 #pragma once
 
 #include "slots/agent/orders.h"

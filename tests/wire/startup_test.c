@@ -61,6 +61,14 @@ WIRE_TEST(settings, a_bad_line_is_named_with_its_file_and_what_is_wrong)
     assert_contains(said, "command line: unknown setting 'treads'; the nearest is 'threads'");
 }
 
+WIRE_TEST(settings, a_file_that_is_no_text_is_refused_without_reading_it_all)
+{
+    const char *of_settings = server_refusal("/dev/zero");
+    assert_contains(of_settings, "/dev/zero, line 1: this is not UTF-8 text");
+    const char *of_users = server_refusal("--aclfile /dev/zero");
+    assert_contains(of_users, "/dev/zero:1: this is not UTF-8 text");
+}
+
 WIRE_TEST(settings, the_examples_start_a_server_in_the_mode_that_they_describe)
 {
     struct client *cluster = client_connect(server_start("'%s/../../configs/slotd.conf'", CASES_DIRECTORY));

@@ -171,7 +171,6 @@ static void report_messaging(struct report *report)
     struct pubsub_counts pubsub = pubsub_counts(report->call->node);
     struct tracking_counts tracking = tracking_counts(report->call->node);
 
-    report_number(report, "migrate_cached_sockets", socket_cache_count());
     report_number(report, "pubsub_channels", pubsub.topics[CHANNEL]);
     report_number(report, "pubsub_patterns", pubsub.topics[PATTERN]);
     report_number(report, "pubsubshard_channels", pubsub.topics[SHARD_CHANNEL]);
@@ -200,6 +199,7 @@ static void report_stats(struct report *report)
     report_total(report, "evicted_scripts", STAT_EVICTED_SCRIPTS);
     report_total(report, "keyspace_hits", STAT_KEYSPACE_HITS);
     report_total(report, "keyspace_misses", STAT_KEYSPACE_MISSES);
+    report_number(report, "migrate_cached_sockets", socket_cache_count());
     report_messaging(report);
     report_total(report, "transaction_commits", STAT_COMMITS);
     report_total(report, "transaction_aborts", STAT_ABORTS);

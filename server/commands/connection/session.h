@@ -1,6 +1,6 @@
 /* session.h: what HELLO, RESET and CLIENT share.
  *
- * Thread: the client's own, unless a function says otherwise. */
+ * Thread: the client's own. */
 #pragma once
 
 #include "server/commands/call.h"
@@ -10,6 +10,3 @@ bool session_check_label(struct call *call, struct bytes label, const char *what
 
 /* Sets the client's name, library name or library version. An empty label removes it. */
 void session_set_label(struct call *call, char **field, struct bytes label);
-
-/* Appends the CLIENT LIST row of the call's client, as running `command`, without the line's end. Any thread. */
-void session_describe(const struct call *call, const struct command *command, struct buffer *text);

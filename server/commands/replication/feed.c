@@ -1,11 +1,10 @@
-/* The commands of primaries and replicas, and those that wait for them or hold clients back. */
+/* SYNC, PSYNC and REPLCONF: what a replica sends its primary. */
 #include <ctype.h>
 
-#include "net/clock.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/front/connection.h"
-#include "server/front/pause.h"
+#include "server/node.h"
 #include "server/replication/state.h"
 
 enum { VALKEY_WITH_FIELD_DEADLINES = 9 };
@@ -142,96 +141,10 @@ static void cmd_replconf(struct call *call)
     }
 }
 
-static void cmd_replicaof(struct call *call)
-{
-    struct replication *replication = call->node->replication;
-    struct client *patient = call->flags & CALL_IN_TRANSACTION ? NULL : call->client;
-    struct peer primary = {0};
-
-    if (role_is_the_clusters(replication)) {
-        reply_error(call, "ERR REPLICAOF not allowed in cluster mode.");
-    } else if (failover_is_under_way(replication)) {
-        reply_error(call, "ERR REPLICAOF not allowed while failing over.");
-    } else if (arg_is(call, 1, "no") && arg_is(call, 2, "one")) {
-        if (!role_promote(replication, patient) || !patient) reply_ok(call);
-    } else if (call->client->link_class == CLIENT_REPLICA) {
-        reply_error(call, "ERR Command is not valid when client is a replica.");
-    } else if (!peer_parse(BYTES("host"), call->argv[2], &primary)) {
-        reply_error(call, "ERR Invalid master port");
-    } else if (!peer_parse(call->argv[1], call->argv[2], &primary)) {
-        reply_error(call, "ERR Invalid master host");
-    } else {
-        reply_status(call,
-                     replication_follow(replication, &primary) ? "OK" : "OK Already connected to specified master");
-    }
-}
-
-static bool arg_timeout_ms(struct call *call, int index, int64_t *timeout_ms)
-{
-    if (!bytes_to_i64(call->argv[index], timeout_ms))
-        return reply_error(call, "ERR timeout is not an integer or out of range");
-    if (*timeout_ms < 0) return reply_error(call, "ERR timeout is negative");
-    return *timeout_ms <= INT64_MAX - call->now_unix_ms || reply_error(call, "ERR timeout is out of range");
-}
-
-static void cmd_wait(struct call *call)
-{
-    struct wait_terms terms = {0};
-
-    if (call->node->replication->is_replica)
-        reply_error(call, "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a "
-                          "replica is configured to be writable (which is not the default) writes to replicas are just "
-                          "local and are not propagated.");
-    else if (arg_i64(call, 1, &terms.replica_count) && arg_timeout_ms(call, 2, &terms.timeout_ms))
-        waits_add(call, terms);
-}
-
-static void cmd_waitaof(struct call *call)
-{
-    struct wait_terms terms = {.is_for_disk = true};
-    int64_t own_count;
-
-    if (!arg_i64_between(call, 1, 0, 1, NULL, &own_count) ||
-        !arg_i64_between(call, 2, 0, INT64_MAX, ERR_NOT_POSITIVE, &terms.replica_count) ||
-        !arg_timeout_ms(call, 3, &terms.timeout_ms))
-        return;
-    terms.needs_own_disk = own_count;
-    if (call->node->replication->is_replica)
-        reply_error(call, "ERR WAITAOF cannot be used with replica instances. Please also note that writes to replicas "
-                          "are just local and are not propagated.");
-    else if (own_count && !call->settings->appendonly)
-        reply_error(call, ERR_NO_LOG_TO_WAIT_FOR);
-    else
-        waits_add(call, terms);
-}
-
-static void cmd_client_pause(struct call *call)
-{
-    /* A long script would keep the pause from settling, and the client from killing it. */
-    bool answers_at_once = call->flags & CALL_IN_TRANSACTION || call->node->stalled_workers;
-    int64_t timeout_ms, now_us = clock_steady_us();
-
-    if (call->argc > 4) {
-        reply_subcommand_syntax_error(call);
-    } else if (call->argc == 4 && !arg_is(call, 3, "write") && !arg_is(call, 3, "all")) {
-        reply_error(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");
-    } else if (arg_timeout_ms(call, 2, &timeout_ms)) {
-        struct pause_terms terms = {steady_us_after(now_us, timeout_ms), !arg_is(call, 3, "write")};
-        answers_at_once ? reply_ok(call) : client_suspend(call->client);
-        pause_begin(call->node, PAUSE_BY_CLIENT, terms, answers_at_once ? NULL : call->client);
-    }
-}
-
-static void cmd_client_unpause(struct call *call)
-{
-    pause_end(call->node, PAUSE_BY_CLIENT);
-    reply_ok(call);
-}
-
-enum { ADMIN = CMD_ADMIN | CMD_NOSCRIPT, ANY_TIME = CMD_LOADING | CMD_STALE };
+enum { ADMIN = CMD_ADMIN | CMD_NOSCRIPT };
 
 // clang-format off
-static struct command server_commands[] = {
+static struct command commands[] = {
     {
         .name = "sync", .run = cmd_sync, .arity = 1, .scope = SCOPE_CONNECTION, .flags = ADMIN | CMD_NO_MULTI,
         .docs = {.since = "1.0.0", .complexity = "O(N) in the number of keys",
@@ -243,54 +156,10 @@ static struct command server_commands[] = {
                  .summary = "Sends a replica the changes from an offset on, after a snapshot if need be."},
     },
     {
-        .name = "replconf", .run = cmd_replconf, .arity = -1, .scope = SCOPE_CONNECTION, .flags = ADMIN | ANY_TIME | CMD_ALLOW_BUSY,
+        .name = "replconf", .run = cmd_replconf, .arity = -1, .scope = SCOPE_CONNECTION,
+        .flags = ADMIN | CMD_LOADING | CMD_STALE | CMD_ALLOW_BUSY,
         .docs = {.since = "3.0.0", .complexity = "O(1)", .summary = "Tells a primary about its replica."},
-    },
-    {
-        .name = "replicaof", .run = cmd_replicaof, .arity = 3, .scope = SCOPE_CONNECTION, .flags = ADMIN | CMD_STALE,
-        .docs = {.since = "5.0.0", .complexity = "O(1)", .syntax = "host port",
-                 .summary = "Makes the node a replica of another, or with NO ONE a primary."},
-    },
-    {
-        .name = "slaveof", .run = cmd_replicaof, .arity = 3, .scope = SCOPE_CONNECTION, .flags = ADMIN | CMD_STALE,
-        .docs = {.since = "1.0.0", .complexity = "O(1)", .syntax = "host port", .summary = "The old name of REPLICAOF."},
-    },
-    {
-        .name = "role", .run = cmd_role, .arity = 1, .scope = SCOPE_ANYWHERE,
-        .flags = CMD_NOSCRIPT | ANY_TIME | CMD_FAST, .acl = ACL_ADMIN | ACL_DANGEROUS,
-        .docs = {.since = "2.8.12", .complexity = "O(1)", .summary = "Returns the node's role, its offset, and its primary or replicas."},
-    },
-};
-
-static struct command generic_commands[] = {
-    {
-        .name = "wait", .run = cmd_wait, .arity = 3, .scope = SCOPE_CONNECTION, .flags = CMD_BLOCKING, .acl = ACL_CONNECTION,
-        .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_MIN,
-        .docs = {.since = "3.0.0", .complexity = "O(1)", .syntax = "numreplicas timeout",
-                 .summary = "Waits until so many replicas have the writes made so far, and returns how many do."},
-    },
-    {
-        .name = "waitaof", .run = cmd_waitaof, .arity = 4, .scope = SCOPE_CONNECTION, .flags = CMD_BLOCKING, .acl = ACL_CONNECTION,
-        .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_MIN,
-        .docs = {.since = "7.2.0", .complexity = "O(1)", .syntax = "numlocal numreplicas timeout",
-                 .summary = "Waits until the writes made so far are on disk, here and on so many replicas."},
-    },
-};
-
-static struct command client_commands[] = {
-    {
-        .name = "client|pause", .run = cmd_client_pause, .arity = -3, .scope = SCOPE_CONNECTION,
-        .flags = ADMIN | ANY_TIME, .acl = ACL_CONNECTION,
-        .docs = {.since = "3.0.0", .complexity = "O(1)", .syntax = "timeout [WRITE | ALL]",
-                 .summary = "Makes writes, or all commands, wait for so many milliseconds."},
-    },
-    {
-        .name = "client|unpause", .run = cmd_client_unpause, .arity = 2, .scope = SCOPE_ANYWHERE,
-        .flags = ADMIN | ANY_TIME, .acl = ACL_CONNECTION,
-        .docs = {.since = "6.2.0", .complexity = "O(N) in the number of paused clients", .summary = "Ends CLIENT PAUSE early."},
     },
 };
 // clang-format on
-COMMAND_FAMILY("server", server_commands);
-COMMAND_FAMILY("generic", generic_commands);
-COMMAND_FAMILY("connection", client_commands);
+COMMAND_FAMILY("server", commands);

@@ -45,14 +45,6 @@ static struct key_range find_stream_keys(const struct bytes *argv, int argc)
     return has_keys ? (struct key_range){index + 1, index + rest / 2, 1} : (struct key_range){1, 0, 1};
 }
 
-static bool arg_timeout_ms(struct call *call, int index, int64_t *timeout_ms)
-{
-    if (!bytes_to_i64(call->argv[index], timeout_ms))
-        return reply_error(call, "ERR timeout is not an integer or out of range");
-    if (*timeout_ms < 0) return reply_error(call, "ERR timeout is negative");
-    return *timeout_ms <= INT64_MAX - call->now_unix_ms || reply_error(call, "ERR timeout is out of range");
-}
-
 static bool allow_group_option(struct call *call, const struct read_options *options, const char *name)
 {
     return options->in_group ||
