@@ -39,7 +39,8 @@ TestSuite(engine, .init = set_up, .fini = tear_down, .timeout = 60);
 static const char *run_with(const char *source, const char *(*tick)(struct script_host *))
 {
     struct script_host host = {.call = echo_resp, .tick = tick, .version = RESP2};
-    struct invocation invocation = {.name = BYTES("test"), .reply = &(struct resp_writer){&output, RESP3, false}};
+    struct invocation invocation = {.name = BYTES("test"),
+                                    .reply = &(struct resp_writer){.output = &output, .version = RESP3}};
 
     output.buffer.size = 0;
     ticks = 0;
