@@ -56,7 +56,7 @@ REFUSED = {
     "xclaim": (("XCLAIM", "{k}stream", "g", "c", 0, *[1] * OFTEN), TOO_LARGE),
     "sort": (("SORT", "{k}list", "BY", "nosort", *["GET", "#"] * OFTEN), TOO_LARGE),
     "sort store": (("SORT", "{k}list", "BY", "nosort", "GET", "{k}*", "STORE", "{k}new"), "the list to store exceeds"),
-    "command docs": (("COMMAND", "DOCS", *["cluster"] * 500), TOO_LARGE),
+    "command docs": (("COMMAND", "DOCS", *["cluster"] * OFTEN), TOO_LARGE),
     "srandmember": (("SRANDMEMBER", "{k}set", -OFTEN), TOO_LARGE),
     "hrandfield": (("HRANDFIELD", "{k}hash", -OFTEN, "WITHVALUES"), TOO_LARGE),
     "zrandmember": (("ZRANDMEMBER", "{k}zset", -OFTEN), TOO_LARGE),

@@ -32,7 +32,7 @@ static void cmd_command_info(struct call *call)
         return;
     }
     reply_array(call, (size_t)call->argc - 2);
-    for (int i = 2; i < call->argc; i++) {
+    for (int i = 2; i < call->argc && !resp_is_overfull(&call->reply); i++) {
         const struct command *command = command_named(call->argv[i]);
 
         if (command)
@@ -49,7 +49,7 @@ static void cmd_command_docs(struct call *call)
         return;
     }
     size_t mark = reply_open(call), count = 0;
-    for (int i = 2; i < call->argc; i++) {
+    for (int i = 2; i < call->argc && !resp_is_overfull(&call->reply); i++) {
         const struct command *command = command_named(call->argv[i]);
 
         if (!command) continue;
