@@ -41,6 +41,7 @@ struct suspicion {
 struct contact {
     uint64_t link; /* The one that this node opened, or 0. */
     bool is_connected, takes_extensions, claims_all;
+    bool must_confirm; /* What it said last may have been overtaken on the other link, so it is pinged soon. */
     enum greeting greeting;
     int64_t added_ms, dialled_ms, heard_ms, pong_ms, failed_ms, voted_about_ms;
     int64_t ping_ms; /* Of the oldest unanswered ping. */

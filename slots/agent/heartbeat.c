@@ -77,6 +77,7 @@ void heartbeat_ping(struct agent *agent, struct member *member)
     struct packet_header header = own_header(agent, contact->greeting == GREETING_MEET ? PACKET_MEET : PACKET_PING);
 
     if (!contact->ping_ms) contact->ping_ms = agent->now_ms;
+    contact->must_confirm = false;
     if (member->flags & NODE_NO_ADDRESS) return;
     if (!contact->link) link_dial(agent, member);
     if (contact->greeting == GREETING_PROBE) merge_disguise(agent, NULL, &header);
@@ -96,7 +97,7 @@ void heartbeat_tick(struct agent *agent)
             elapsed_ms(agent, contact->dialled_ms) > timeout_ms)
             link_close(agent, member);
 
-        int64_t interval_ms = member_is_failing(member) ? TICK_MS : timeout_ms * 2 / 5;
+        int64_t interval_ms = member_is_failing(member) || contact->must_confirm ? TICK_MS : timeout_ms * 2 / 5;
         bool is_due = contact->link ? !contact->ping_ms && elapsed_ms(agent, contact->pong_ms) >= interval_ms
                                     : elapsed_ms(agent, contact->dialled_ms) >= TICK_MS;
         if (is_due) heartbeat_ping(agent, member);

@@ -146,6 +146,13 @@ static bool finish_handshake(struct agent *agent, struct member *called, const s
     return true;
 }
 
+/* A replica may have named its primary before that was known here. */
+static void ask_orphans_again(struct agent *agent)
+{
+    FOR_EACH_MEMBER(member, &agent->topology)
+        member->contact.must_confirm |= member_is_replica(member) && !member->primary;
+}
+
 /* Takes the answer to a ping. Returns false unless it comes from the peer that was called. */
 static bool take_answer(struct agent *agent, struct member *called, const struct event *event)
 {
@@ -165,6 +172,7 @@ static bool take_answer(struct agent *agent, struct member *called, const struct
         must_save_and_reroute(agent);
         return false;
     }
+    if (!called->contact.pong_ms) ask_orphans_again(agent);
     called->contact.answered_offset = header->offset;
     quorum_settle_pledge(agent, called, header);
     failure_note_answer(agent, called);
@@ -202,6 +210,18 @@ static void answer_stranger(struct agent *agent, const struct event *event)
     heartbeat_send(agent, &pong, NULL, event->link);
 }
 
+/* Two links lead to each peer, so an older heartbeat can arrive after a newer one, and undo what that one told. */
+static void take_heartbeat(struct agent *agent, struct member *sender, const struct event *event)
+{
+    bool had_news = agent->agenda.must_reroute;
+
+    agent->agenda.must_reroute = false;
+    claims_receive(agent, sender, event);
+    heartbeat_absorb(agent, sender, event->packet);
+    sender->contact.must_confirm |= agent->agenda.must_reroute;
+    agent->agenda.must_reroute |= had_news;
+}
+
 void membership_receive(struct agent *agent, struct member *sender, const struct event *event)
 {
     bool is_pong = event->packet->header.type == PACKET_PONG;
@@ -219,8 +239,7 @@ void membership_receive(struct agent *agent, struct member *sender, const struct
         membership_move(agent, sender, &address);
         learn_own_ip(agent, event);
     }
-    claims_receive(agent, sender, event);
-    heartbeat_absorb(agent, sender, event->packet);
+    take_heartbeat(agent, sender, event);
     if (is_pong) return;
 
     struct packet_header pong = own_header(agent, PACKET_PONG);

@@ -90,3 +90,23 @@ Test(voter, refuses_a_claim_that_is_older_than_the_owners)
 {
     cr_assert_not(gets_vote((struct node_id){IN_SYNC}, 3, 1));
 }
+
+static void hear_pong(struct member *sender, struct node_id primary, uint64_t link)
+{
+    struct packet pong = {.header = {PACKET_PONG, sender->id, primary, .slots = &no_slots, .address = sender->address}};
+
+    agent_step(&agent, &(struct event){EVENT_PACKET, link, &pong, "::1", "::1"}, agent.now_ms);
+}
+
+Test(voter, soon_asks_a_replica_again_whose_heartbeats_may_have_overtaken_each_other)
+{
+    struct member *replica = topology_find(&agent.topology, &(struct node_id){IN_SYNC});
+
+    agent.options.node_timeout_ms = 100000;
+    agent_step(&agent, &(struct event){.kind = EVENT_TICK}, agent.now_ms);
+    hear_pong(replica, (struct node_id){PRIMARY}, 1);
+    hear_pong(replica, (struct node_id){""}, replica->contact.link);
+    cr_assert_eq(replica->contact.ping_ms, 0);
+    agent_step(&agent, &(struct event){.kind = EVENT_TICK}, agent_due_ms(&agent));
+    cr_assert_neq(replica->contact.ping_ms, 0);
+}
