@@ -130,6 +130,18 @@ def test_a_primary_that_goes_closes_the_clients_whose_replies_it_holds(start_nod
         assert [client.socket.recv(1) for client in clients] == [b"", b""]
 
 
+def test_a_primary_that_loses_its_last_slot_and_stays_a_primary_answers_no_held_write(start_cluster, connect):
+    settings = {"cluster-allow-replica-migration": "no", "cluster-require-full-coverage": "no", **PATIENT}
+    primary, thief, replica = start_cluster(2, 1, settings)
+    slot = require(primary, "CLUSTER", "KEYSLOT", "set")
+    require(primary, "CLUSTER", "DELSLOTSRANGE", 0, slot - 1, slot + 1, 8191)
+    with frozen(replica):
+        clients = send_write_and_retry(primary, connect)
+        require(thief, "CLUSTER", "SETSLOT", slot, "NODE", node_id(thief))
+        assert [client.socket.recv(1) for client in clients] == [b"", b""]
+    assert "master" in own_entry(primary).flags
+
+
 def test_a_replica_whose_link_has_stopped_does_not_stand_until_it_is_revived(start_cluster):
     primary, replica = start_cluster(1, 1, {"replica-read-only": "no"})
     require(primary, "RPUSH", "list", "a")

@@ -2,6 +2,7 @@
 
 #include "server/cluster/control.h"
 #include "server/front/pause.h"
+#include "server/persist/journal.h"
 
 /* With no stray bytes, so that lists of peers can be compared whole. */
 static struct peer peer_of(const struct control *control, const struct member *member)
@@ -85,6 +86,14 @@ static void await_replicas(struct control *control, bool holds_all)
     buffer_free(&awaited);
 }
 
+/* Without slots, the agent drops replicas unasked. But one of them may have been elected without the last writes, and
+ * have passed the slots on. */
+static bool is_emptied(const struct control *control)
+{
+    const struct member *me = control->agent.topology.myself;
+    return control->roles.has_slots && !me->slot_count && !member_is_replica(me);
+}
+
 void roles_apply(struct control *control)
 {
     struct replication *replication = control->node->replication;
@@ -96,7 +105,7 @@ void roles_apply(struct control *control)
     if (is_member != roles->is_member) replication_set_node_id(replication, is_member ? me->id.text : NULL);
     roles->is_member = is_member;
     replication_set_feeding(replication, agent_may_feed(agent) && !is_deposed);
-    await_replicas(control, !agent_may_acknowledge(agent) || is_deposed);
+    if (!is_emptied(control)) await_replicas(control, !agent_may_acknowledge(agent) || is_deposed);
     if (roles->is_following && !member_is_replica(me)) {
         replication_promote(replication);
         roles->is_following = false;
@@ -111,6 +120,8 @@ void roles_apply_with_routes(struct control *control)
     struct roles *roles = &control->roles;
     struct peer primary = peer_of(control, me->primary);
 
+    if (is_emptied(control)) journal_disown_unreplicated(control->node->journal);
+    roles->has_slots = me->slot_count;
     roles_apply(control);
     if (member_is_replica(me) && (!roles->is_following || !peer_equal(&primary, &roles->primary))) {
         replication_follow(control->node->replication, &primary);

@@ -13,6 +13,7 @@ struct control;
 /* What replication has last been told. */
 struct roles {
     bool is_member, is_following, holds_all;
+    bool has_slots; /* By the routes that are in force. */
     struct peer primary;
     struct buffer awaited; /* Of struct peer. */
 

@@ -322,16 +322,30 @@ static void disown(const struct mail_list *list)
     }
 }
 
-bool journal_untap(struct journal *journal, int *database)
+static bool disown_unreplicated(struct journal *journal)
 {
-    pthread_mutex_lock(&journal->lock);
     bool is_written = write_through(journal, INT64_MAX);
+
     disown(&journal->under_way.mail.after_commit);
     disown(&journal->pending.mail.after_commit);
     CHAIN_FOR_EACH(link, &journal->holds) {
         struct hold *hold = CONTAINER_OF(link, struct hold, link);
         if (hold->offset > journal->replicated) disown(&hold->mail);
     }
+    return is_written;
+}
+
+void journal_disown_unreplicated(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    disown_unreplicated(journal);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+bool journal_untap(struct journal *journal, int *database)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool is_written = disown_unreplicated(journal);
     *database = MAX(journal->database, 0);
     journal->replicated = NO_REPLICA_AWAITED;
     set_tap(journal, false, 0);

@@ -95,8 +95,10 @@ bool journal_lacks_keys(const struct journal *journal, const struct request *req
  * gives the database that is selected, and closes the clients whose replies still wait for replicas. */
 bool journal_tap(struct journal *journal, int64_t offset);
 bool journal_untap(struct journal *journal, int *database);
+/* Only closes those clients. */
+void journal_disown_unreplicated(struct journal *journal);
 
-/* The same for a listener, which whoever writes calls with whole units. NULL ends that, whatever is returned. */
+/* As journal_tap, for a listener, which whoever writes calls with whole units. NULL ends that, whatever is returned. */
 bool journal_listen(struct journal *journal, void (*listener)(void *context, struct bytes commands), void *context);
 
 /* Takes an offset, a negative one to hold all writes, or NO_REPLICA_AWAITED. */
