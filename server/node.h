@@ -25,6 +25,7 @@ enum write_bar {
     BAR_STALE = 1 << 5,         /* A replica without a link, which may refuse reads too. */
     BAR_PAUSED = 1 << 6,        /* They wait instead; see pause.h. */
     BAR_USERS_CHANGED = 1 << 7, /* Requests under way were judged by older rules; see users.h. */
+    BAR_SLOTS_PAUSED = 1 << 8,  /* Like BAR_PAUSED, for some slots. */
 };
 
 struct node {

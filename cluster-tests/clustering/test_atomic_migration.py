@@ -147,6 +147,30 @@ def test_changes_that_wait_for_a_slow_target_evict_nothing(start_cluster):
     wait_until(lambda: source.info()["mem_not_counted_for_evict"] == "0", "the buffers to be freed")
 
 
+def test_a_sealed_source_pauses_only_what_may_write_to_the_moving_slots(start_cluster, connect):
+    source, target, replica = start_cluster(2, 1, PATIENT)
+    moving, staying = f"{{{TAG}}}:count", f"{{{TAGS[1]}}}:count"
+    require(source, "SET", moving, 1)
+    with ExitStack() as later:
+        with frozen(replica):
+            start_import(target)
+            wait_until(lambda: status(source).get("state") == "pausing", "the pause")
+            later.enter_context(frozen(target))
+        wait_until(lambda: status(source)["state"] == "sealed", "the seal")
+        writers = [connect(source) for _ in range(2)]
+        writers[0].send([["INCR", moving]])
+        writers[1].send([["EVAL", "return redis.call('INCR', ARGV[1])", 0, moving]])
+        wait_until(lambda: source.info()["blocked_clients"] == "2", "the writes to wait")
+        assert [ask(source, "INCR", staying), ask(source, "EVAL", "return redis.call('INCR', KEYS[1])", 1, staying),
+                ask(source, "GET", moving)] == [1, 2, b"1"]
+        require(source, "CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", 1)
+        wait_until(lambda: ask(source, "EXISTS", staying) == 0, "eviction")
+        assert ask(source, "GET", moving) == b"1"
+        require(source, "CONFIG", "SET", "maxmemory", 0)
+    assert writers[0].receive() == f"-MOVED {SLOT} {address(target)}" and "non local key" in writers[1].receive()
+    wait_until(lambda: ask(target, "GET", moving) == b"1", "the new owner to serve")
+
+
 def test_a_sealed_source_takes_no_write_even_after_a_restart_until_it_knows_the_outcome(start_cluster):
     source, target, _, source_replica = start_cluster(3, 1, PATIENT)
     key = f"{{{TAG}}}:filler1"

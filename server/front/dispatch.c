@@ -214,14 +214,15 @@ static inline bool dispatch(struct connection *connection, struct request reques
     }
     connection->last_command = command;
     if (UNLIKELY(connection->client.call_flags & CALL_RESTRICTED) && denies(connection, &request)) return true;
-    if (UNLIKELY(connection->client.worker->node->write_bars & (BAR_PAUSED | BAR_STALE))) {
-        if (pause_is_on(connection->client.worker->node) && pause_detains(connection, &request)) return false;
+
+    bool is_in_one_slot = request_route(connection->client.worker->node, &request, &route);
+    if (UNLIKELY(connection->client.worker->node->write_bars & (BARS_OF_PAUSES | BAR_STALE))) {
+        if (pause_detains(connection, &request, route)) return false;
         if (admission_is_too_stale(connection->client.worker->node) && !(command->flags & CMD_STALE)) {
             refuse(connection, &request, ERR_MASTER_DOWN);
             return true;
         }
     }
-    bool is_in_one_slot = request_route(connection->client.worker->node, &request, &route);
     const char *error = is_in_one_slot ? refusal(connection, command, route) : ERR_CROSSSLOT;
 
     if (audience_has(connection->client.worker->node, AUDIENCE_SUBSCRIBERS | AUDIENCE_TRACKERS) && !error) {

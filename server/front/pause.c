@@ -10,6 +10,7 @@
 struct pause {
     pthread_mutex_t lock;
     struct pause_terms terms[PAUSE_PURPOSES]; /* Zeroed for a purpose that has none. */
+    struct slot_set slots;                    /* Of PAUSE_FOR_MIGRATION. */
     struct chain detained;
     _Atomic int64_t detained_count;
     int sweeps_under_way;
@@ -67,6 +68,19 @@ static void start_sweep(struct node *node, struct client *client)
     mail_post(job_mail(node->workers[0], &sweep->job));
 }
 
+/* Returns whether a bar has been lifted. */
+static bool review_bars(struct node *node)
+{
+    const struct pause_terms *terms = node->pause->terms;
+    unsigned old = node->write_bars & BARS_OF_PAUSES;
+    bool is_on = false;
+
+    for (int i = 0; i < PAUSE_PURPOSES; i++) is_on |= i != PAUSE_FOR_MIGRATION && terms[i].until_us;
+    node_set_bar(node, BAR_PAUSED, is_on);
+    node_set_bar(node, BAR_SLOTS_PAUSED, terms[PAUSE_FOR_MIGRATION].until_us);
+    return old & ~node->write_bars;
+}
+
 void pause_begin(struct node *node, enum pause_purpose purpose, struct pause_terms terms, struct client *client)
 {
     struct pause *pause = node->pause;
@@ -75,10 +89,23 @@ void pause_begin(struct node *node, enum pause_purpose purpose, struct pause_ter
     pthread_mutex_lock(&pause->lock);
     bool is_news = terms.until_us > current->until_us || terms.stops_reads > current->stops_reads;
     *current = (struct pause_terms){MAX(current->until_us, terms.until_us), current->stops_reads || terms.stops_reads};
-    node_set_bar(node, BAR_PAUSED, true);
+    review_bars(node);
     if (is_news || client) start_sweep(node, client);
     pthread_mutex_unlock(&pause->lock);
     if (terms.until_us != PAUSE_ENDLESS) replication_keep_time(node->replication);
+}
+
+void pause_begin_for_slots(struct node *node, const struct slot_set *slots)
+{
+    pthread_mutex_lock(&node->pause->lock);
+    node->pause->slots = *slots;
+    pthread_mutex_unlock(&node->pause->lock);
+    pause_begin(node, PAUSE_FOR_MIGRATION, (struct pause_terms){.until_us = PAUSE_ENDLESS}, NULL);
+}
+
+bool pause_covers_key(const struct node *node, struct bytes key)
+{
+    return node->write_bars & BAR_SLOTS_PAUSED && slot_set_has(&node->pause->slots, key_slot(key));
 }
 
 static void let_go(struct pause *pause, struct connection *connection)
@@ -95,13 +122,10 @@ static void let_go(struct pause *pause, struct connection *connection)
 static void end(struct node *node, enum pause_purpose purpose)
 {
     struct pause *pause = node->pause;
-    bool is_on = false;
 
     if (!pause->terms[purpose].until_us) return;
     pause->terms[purpose] = (struct pause_terms){0};
-    for (int i = 0; i < PAUSE_PURPOSES; i++) is_on |= pause->terms[i].until_us != 0;
-    node_set_bar(node, BAR_PAUSED, is_on);
-    if (!is_on) start_sweep(node, NULL);
+    if (review_bars(node)) start_sweep(node, NULL);
     CHAIN_FOR_EACH(link, &pause->detained) let_go(pause, CONTAINER_OF(link, struct connection, detained_link));
 }
 
@@ -115,7 +139,7 @@ void pause_end(struct node *node, enum pause_purpose purpose)
 bool pause_is_settled(struct node *node)
 {
     pthread_mutex_lock(&node->pause->lock);
-    bool is_settled = pause_is_on(node) && !node->pause->sweeps_under_way;
+    bool is_settled = node->write_bars & BARS_OF_PAUSES && !node->pause->sweeps_under_way;
     pthread_mutex_unlock(&node->pause->lock);
     return is_settled;
 }
@@ -162,24 +186,38 @@ static enum danger danger_with_queued(const struct connection *connection, const
     return worst;
 }
 
+/* By the route that the request will take, which a function that is replaced meanwhile does not change. */
+static bool reaches(const struct connection *connection, const struct request *request, struct route route,
+                    const struct slot_set *slots)
+{
+    if (strcmp(request->command->name, "exec") == 0) {
+        if (connection->transaction.is_node_wide) return true;
+        route.slot = connection->transaction.slot;
+    }
+    return route.scope == SCOPE_NODE || (route.slot != NO_SLOT && slot_set_has(slots, route.slot));
+}
+
 /* A function may be replaced before its call runs, so a pause that guards a change of roles trusts no declaration. */
 static bool bars(enum pause_purpose purpose, enum danger danger)
 {
     return danger == MAY_CHANGE_STREAM || (danger == HARMLESS_AS_DECLARED && purpose != PAUSE_BY_CLIENT);
 }
 
-bool pause_detains(struct connection *connection, const struct request *request)
+bool pause_detains(struct connection *connection, const struct request *request, struct route route)
 {
     struct client *client = &connection->client;
     struct node *node = client->worker->node;
     struct pause *pause = node->pause;
+
+    if (!(node->write_bars & BARS_OF_PAUSES) || client->link_class == CLIENT_REPLICA) return false;
+
     enum danger danger = danger_with_queued(connection, request);
     bool must_wait = false;
-
-    if (client->link_class == CLIENT_REPLICA) return false;
     pthread_mutex_lock(&pause->lock);
-    for (int i = 0; i < PAUSE_PURPOSES; i++)
+    for (int i = 0; i < PAUSE_PURPOSES; i++) {
+        if (i == PAUSE_FOR_MIGRATION && !reaches(connection, request, route, &pause->slots)) continue;
         must_wait |= pause->terms[i].stops_reads || (bars((enum pause_purpose)i, danger) && pause->terms[i].until_us);
+    }
     if (must_wait) {
         chain_append(&pause->detained, &connection->detained_link);
         connection->is_detained = true;

@@ -110,7 +110,7 @@ static void enter(struct call *call, void *context)
     case TRANSFER_PAUSING:
         mover->is_pausing = true;
         mover->paused_us = clock_steady_us();
-        pause_begin(call->node, PAUSE_FOR_MIGRATION, (struct pause_terms){.until_us = PAUSE_ENDLESS}, NULL);
+        pause_begin_for_slots(call->node, &mover->entered.slots);
         break;
     case TRANSFER_RELEASED:
         /* The target has decided, so clients need not wait until this stage is safe. */

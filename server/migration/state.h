@@ -94,7 +94,7 @@ void stage_enter(struct mover *mover, enum transfer_stage stage);
 /* Has the keys of the slots deleted, unless they are served here. Returns whether all are gone. */
 bool stage_sweep(struct mover *mover);
 void stage_claim(struct mover *mover);
-/* Lets the node's writes go on. Those to sealed slots are then refused. */
+/* Lets the writes that wait go on. If the slots are sealed, they are then refused. */
 void stage_end_pause(struct mover *mover);
 /* For a node that is no longer a primary: drops the transfer, and leaves what is stored to its successor. */
 void stage_abandon(struct mover *mover);

@@ -1,4 +1,5 @@
 #include "server/shard/victims.h"
+#include "server/front/pause.h"
 
 #include <math.h>
 
@@ -80,6 +81,7 @@ static void sample_timers(const struct timers *timers, bool with_earliest, struc
 static bool is_evictable(const struct call *call, const struct entry *entry, enum eviction_policy policy)
 {
     return entry && !cluster_hides_key(&call->node->cluster, entry_key(entry)) &&
+           !pause_covers_key(call->node, entry_key(entry)) &&
            (!needs_deadline(policy) || entry_deadline(entry) != NO_DEADLINE);
 }
 
