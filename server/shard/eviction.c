@@ -116,7 +116,7 @@ static bool run_round(struct call *call)
 
         struct victim victim = victims_choose(&eviction->victims, call);
         /* A shard that finds only keys in transit must not keep the others waiting for its bid. */
-        if (!victim.entry && !call->node->cluster.hides_keys) continue;
+        if (!victim.entry && !call->node->cluster.hides_keys && !(call->node->write_bars & BAR_SLOTS_PAUSED)) continue;
         if (!victim.entry) victim.coldness = -INFINITY;
         atomic_store_explicit(&eviction->coldness, victim.coldness, memory_order_relaxed);
         atomic_store_explicit(&eviction->looked_unix_ms, call->now_unix_ms, memory_order_release);
