@@ -90,6 +90,7 @@ void pause_begin(struct node *node, enum pause_purpose purpose, struct pause_ter
     bool is_news = terms.until_us > current->until_us || terms.stops_reads > current->stops_reads;
     *current = (struct pause_terms){MAX(current->until_us, terms.until_us), current->stops_reads || terms.stops_reads};
     review_bars(node);
+    if (pause_is_on(node)) node->is_passive = true; /* A transaction that pauses is answered before the sweep. */
     if (is_news || client) start_sweep(node, client);
     pthread_mutex_unlock(&pause->lock);
     if (terms.until_us != PAUSE_ENDLESS) replication_keep_time(node->replication);
