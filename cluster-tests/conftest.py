@@ -13,6 +13,7 @@ def pytest_addoption(parser):
     group.addoption("--families", default="", help="modules of differential/families, with commas; by default all")
     parser.addoption("--crashes", type=int, default=6, help="how often to kill a server under load")
     parser.addoption("--soak-minutes", type=float, default=0, help="how long to run the long soak; by default not")
+    parser.addoption("--transactions", type=int, default=1000, help="the least length of each recorded history")
 
 
 @pytest.fixture
