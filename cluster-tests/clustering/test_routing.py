@@ -75,6 +75,20 @@ def test_a_watch_that_is_redirected_binds_the_connection_to_no_slot(start_cluste
     assert replies(client, ["MULTI"], ["EXEC", "NX", GONE])[-1] == asked
 
 
+def test_a_watch_of_an_absent_key_fails_once_the_key_could_be_created_on_the_target(start_cluster, connect):
+    source, target = start_cluster(2)
+    require(source, "SET", HERE, 1)
+    of_absent, of_present = connect(source), connect(source)
+    of_absent.require("WATCH", GONE)
+    of_present.require("WATCH", HERE)
+    require(target, "CLUSTER", "SETSLOT", SLOT, "IMPORTING", node_id(source))
+    require(source, "CLUSTER", "SETSLOT", SLOT, "MIGRATING", node_id(target))
+    assert replies(connect(target), ["ASKING"], ["SET", GONE, 1]) == ["+OK", "+OK"]
+
+    assert replies(of_absent, ["MULTI"], ["INCR", HERE], ["EXEC"])[-1] == "*-1"
+    assert items_of(replies(of_present, ["MULTI"], ["INCR", HERE], ["EXEC"])[-1]) == (2,)
+
+
 def test_the_clients_of_a_lost_slot_are_turned_away(start_cluster, connect):
     loser, thief = start_cluster(2)
     watcher, queuer, waiter, subscriber = (connect(loser) for _ in range(4))

@@ -55,6 +55,8 @@ static void turn_away_clients(const struct call *call, const struct routes *old,
     for (unsigned i = 0; i < call->node->map.shard_count; i++) {
         call_move_to_slot(&on_each, (int)i);
         if (!slot_set_is_empty(&disowned)) watch_touch_slots(&on_each, &disowned);
+        /* From now on, a key that is not here would be created on the target. */
+        if (!slot_set_is_empty(&routes->migrating)) watch_touch_absent(&on_each, &routes->migrating);
         waiters_refuse(&on_each, judge_waiter);
     }
 }

@@ -32,6 +32,7 @@ static void add_move(struct routes *routes, const struct topology *topology, con
     if (move->is_import && *state == SLOT_ELSEWHERE) *state = SLOT_IMPORTING;
     if (move->is_import || *state != SLOT_OWNED) return;
     *state = SLOT_MIGRATING;
+    slot_set_add(&routes->migrating, move->slot);
     routes->destination_of[move->slot] = (uint16_t)topology_position(topology, &move->peer->id);
 }
 

@@ -20,6 +20,7 @@ struct routes {
     uint8_t states[SLOT_COUNT];
     uint16_t destination_of[SLOT_COUNT]; /* The owner; for a migrating slot, the node that it goes to. */
     struct slot_set owned, present;      /* Those that are present are owned or replicated. */
+    struct slot_set migrating;
     struct destination destinations[];
 };
 

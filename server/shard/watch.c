@@ -156,6 +156,18 @@ void watch_touch_slots(const struct call *call, const struct slot_set *slots)
         if (slot_set_has(slots, key_slot(key_queue_key(queue)))) touch_queue(call, queue, "slot-moved");
 }
 
+void watch_touch_absent(const struct call *call, const struct slot_set *slots)
+{
+    struct table_iterator iterator = {0};
+
+    for (const struct key_queue *queue; (queue = table_next(&call->database->watched, &iterator));) {
+        struct bytes key = key_queue_key(queue);
+        int slot = key_slot(key);
+        if (slot_set_has(slots, slot) && !keyspace_find(&call->database->keyspace, slot, key))
+            touch_queue(call, queue, "slot-moved");
+    }
+}
+
 void watch_touch_existing(const struct call *call, struct database *database, const struct keyspace *keyspace)
 {
     struct table_iterator iterator = {0};

@@ -32,6 +32,8 @@ bool watcher_settle(struct watcher *watcher, const struct call *exec);
 void watch_touch(const struct call *call, struct bytes key);
 void watch_touch_evicted(const struct call *call, struct bytes key);
 void watch_touch_slots(const struct call *call, const struct slot_set *slots);
+/* Touches those watched keys of the slots that do not exist. */
+void watch_touch_absent(const struct call *call, const struct slot_set *slots);
 
 /* Touches those watched keys of `database` that exist in `keyspace`. */
 void watch_touch_existing(const struct call *call, struct database *database, const struct keyspace *keyspace);
