@@ -194,13 +194,13 @@ SCENARIOS: dict[str, list[Workload]] = {
 }
 
 ALONE: dict[str, Any] = {"callers": 1, "pipeline": 1}
-STEADY, STEADY_LOG = Way(turn=3), replace(WAYS["log"], turn=3)
+STEADY, STEADY_LOG = Way(turn=3), replace(WAYS["log"], turn=6)
 LATENCIES = [
     *on(LEDGER, {"alone-get": GET, "alone-set": SET, "alone-transfer": TRANSFER}, **ALONE),
     *on(LEDGER, {"steady-5k": CACHE}, STEADY, pipeline=1, rate=5_000),
-    *on(LEDGER, {"steady-50k": CACHE}, STEADY, pipeline=1, rate=50_000),
-    *on(LEDGER, {"steady-pipelined": CACHE}, STEADY, rate=20_000),
+    *on(LEDGER, {"steady-30k": CACHE}, STEADY, pipeline=1, rate=30_000),
+    *on(LEDGER, {"steady-pipelined": CACHE}, STEADY, rate=15_000),
     *on(LEDGER, {"alone-log-set": SET}, WAYS["log"], **ALONE),
-    *on(LEDGER, {"steady-log-transfer": TRANSFER}, STEADY_LOG, pipeline=1, rate=30_000),
+    *on(LEDGER, {"steady-log-transfer": TRANSFER}, STEADY_LOG, pipeline=1, rate=20_000),
     *on(LEDGER, {"alone-tls": GET}, WAYS["tls"], **ALONE),
 ]
