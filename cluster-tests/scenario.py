@@ -16,14 +16,21 @@ from harness.server import running_peer
 
 SHARE_OF_COMMANDS = 0.05
 UNKNOWN_WORDS = {
-    # A group that is given a false count can read past the number of entries, which no command can pass on.
-    "slotd": {b"ENTRIESREAD"},
-    "redis7": {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"},
-    "valkey": {b"0X10", b"ZRANGESTORE"},  # It reads a negative offset in its own way.
+    "redis7": {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX", b"XNACK", b"ACKED"},
+    # It refuses some ways to write a score, and reads a negative offset in its own way.
+    "valkey": {b"0X10", b"(0X10", b" 1", b"( 1", b"ZRANGESTORE", b"XNACK", b"ACKED"},
     "auto": {b"MOVE", b"DB", b"SWAPDB", b"SELECT", b"BY", b"GET"},  # A standalone peer would take these.
 }
 LOCAL_FIELDS = TIME_FIELDS | {b"radix-tree-keys"}
 PEERS = ["redis", "valkey", "redis7"]
+
+
+def words_to_avoid(writer_kind, reader_kind, mode, in_snapshot):
+    words = {word for each in (writer_kind, reader_kind, mode) for word in UNKNOWN_WORDS.get(each, ())}
+    if writer_kind == "redis":  # It does not pass on all that these do.
+        return words | {b"XDELEX", b"ACKED"}
+    # A peer reads released entries as those of a consumer.
+    return words | {b"XNACK"} if in_snapshot and reader_kind != "slotd" else words
 
 
 def shared_part(report):

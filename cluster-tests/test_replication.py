@@ -268,6 +268,30 @@ def test_a_replica_takes_the_forms_of_newer_primaries(start, stand_in, connect):
     assert [client.ask("GET", "a"), client.ask("GET", "b"), client.ask("XLEN", "s")] == ["$-1", b"2", 2]
 
 
+def test_a_replica_follows_the_stream_commands_of_redis_8(start, stand_in, connect):
+    client = connect(replica := start(replica_of(stand_in)))
+    stand_in.greet()
+    stand_in.apply(replica, *(f"XADD s {number} f v" for number in range(1, 6)), "XGROUP CREATE s g 5",
+                   "XCLAIM s g ann 0 1 3 4 5 FORCE JUSTID", "XNACK s g FATAL IDS 1 1", "XDELEX s DELREF IDS 1 3",
+                   "XACKDEL s g ACKED IDS 1 4", "XADD s ACKED MAXLEN = 1 LIMIT 1 6-0 f v", "XCFGSET s IDMP-DURATION 9")
+    assert [items_of(entry)[0] for entry in items_of(client.ask("XRANGE", "s", "-", "+"))] == [b"1-0", b"5-0", b"6-0"]
+    assert [items_of(row)[1] for row in items_of(client.ask("XPENDING", "s", "g", "-", "+", 9))] == [b"", b"ann"]
+
+
+@pytest.mark.parametrize("kind", ["slotd", "redis"])
+def test_a_count_of_read_entries_that_outruns_the_stream_reaches_a_replica(request, start, connect, kind):
+    client = connect(primary := start({"cluster-enabled": "no"}))
+    replica = request.getfixturevalue(f"start_{kind}")({"cluster-enabled": "no", **replica_of(primary)})
+    catch_up(replica, primary)
+    for command in ("XADD s 1 f v", "XADD s 2 f v", "XGROUP CREATE s g 1 ENTRIESREAD 2",
+                    "XREADGROUP GROUP g c STREAMS s >"):
+        client.require(*command.split())
+    catch_up(replica, primary)
+    groups = client.ask("XINFO", "GROUPS", "s")
+    assert items_of(items_of(groups)[0])[-4:] == (b"entries-read", 3, b"lag", -1)
+    assert connect(replica).ask("XINFO", "GROUPS", "s") == groups
+
+
 @pytest.mark.parametrize("command", ["NOSUCH a", "LPUSH a 1"])
 def test_a_command_that_cannot_be_applied_stops_the_link(start, stand_in, connect, command):
     client = connect(replica := start(replica_of(stand_in)))

@@ -3,7 +3,7 @@ import pytest
 
 from harness.replicas import catch_up, replica_of
 from harness.server import wait_until
-from scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
+from scenario import PEERS, Scenario, readers_for, words_to_avoid
 
 
 @pytest.fixture
@@ -16,15 +16,14 @@ def scenario(request, cleanup, start_slotd):
     *(("slotd", peer, "auto") for peer in PEERS), *((peer, "slotd", "auto") for peer in PEERS)])
 def test_snapshot_and_stream_carry_all_data(scenario, primary_kind, replica_kind, mode):
     scenario.mode = mode
-    unknown_words = {word for each in (primary_kind, replica_kind, mode) for word in UNKNOWN_WORDS.get(each, ())}
     primary = scenario.start(primary_kind)
-    scenario.write(primary, "snapshot", unknown_words)
+    scenario.write(primary, "snapshot", words_to_avoid(primary_kind, replica_kind, mode, in_snapshot=True))
     other_thread_count = {"threads": 3} if replica_kind == "slotd" else {}
     replica = scenario.start(replica_kind, {**replica_of(primary), **other_thread_count})
     slotd, peer = (primary, replica) if primary_kind == "slotd" else (replica, primary)
     catch_up(replica, primary)
     scenario.compare(slotd, peer, readers_for(primary_kind, replica_kind))
-    scenario.write(primary, "stream", unknown_words)
+    scenario.write(primary, "stream", words_to_avoid(primary_kind, replica_kind, mode, in_snapshot=False))
     catch_up(replica, primary)
     scenario.compare(slotd, peer, readers_for(primary_kind, replica_kind))
 

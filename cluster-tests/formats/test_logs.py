@@ -5,7 +5,7 @@ import pytest
 
 from formats.samples import LIBRARY
 from harness.server import wait_until
-from scenario import PEERS, UNKNOWN_WORDS, Scenario, readers_for
+from scenario import PEERS, Scenario, readers_for, words_to_avoid
 
 
 @pytest.mark.parametrize("writer_kind, reader_kind, mode, base_is_rdb", [
@@ -15,17 +15,16 @@ def test_a_log_carries_all_data(writer_kind, reader_kind, mode, base_is_rdb, req
     scenario = Scenario(request, cleanup, start_slotd)
     scenario.mode = mode
     peer_kind = reader_kind if writer_kind == "slotd" else writer_kind
-    unknown_words = {word for each in (peer_kind, mode) for word in UNKNOWN_WORDS.get(each, ())}
     ours = {"rdb-dialect": "valkey" if peer_kind == "valkey" else "redis"}
     theirs = {"appendonly": "yes", "aof-use-rdb-preamble": base_is_rdb, "aof-timestamp-enabled": "yes"}
 
     writer = scenario.start(writer_kind, ours if writer_kind == "slotd" else theirs)
     connection = cleanup.enter_context(writer.connect())
     connection.require("FUNCTION", "LOAD", LIBRARY)
-    scenario.write(writer, "base", unknown_words)
+    scenario.write(writer, "base", words_to_avoid(writer_kind, reader_kind, mode, in_snapshot=True))
     connection.require("BGREWRITEAOF")
     wait_until(lambda: writer.info("persistence")["aof_rewrite_in_progress"] == "0", "the rewrite")
-    scenario.write(writer, "increment", unknown_words)
+    scenario.write(writer, "increment", words_to_avoid(writer_kind, reader_kind, mode, in_snapshot=False))
 
     def load_copy(kind):
         # A peer deletes the files before the rewrite when it likes.

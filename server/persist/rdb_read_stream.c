@@ -184,15 +184,7 @@ static bool read_deliveries(struct rdb_reader *reader, struct id_tree *deliverie
     return true;
 }
 
-/* A delivery that XNACK has released has no consumer, and goes to one with an empty name. */
-static struct consumer *nameless_consumer(struct group *group)
-{
-    struct consumer *consumer = consumer_find(group, BYTES(""));
-    return consumer ? consumer : consumer_create(group, BYTES(""), 0);
-}
-
-static bool claim_deliveries(struct rdb_reader *reader, struct id_tree *deliveries, struct group *group,
-                             struct consumer *consumer)
+static bool claim_deliveries(struct rdb_reader *reader, struct id_tree *deliveries, struct consumer *consumer)
 {
     uint64_t count;
 
@@ -203,7 +195,7 @@ static bool claim_deliveries(struct rdb_reader *reader, struct id_tree *deliveri
         struct delivery *delivery = id_tree_find(deliveries, id);
         if (!rdb_require(reader, delivery && !delivery->consumer, "a consumer has an entry that is not pending for it"))
             return false;
-        delivery->consumer = consumer ? consumer : nameless_consumer(group);
+        delivery->consumer = consumer;
     }
     return true;
 }
@@ -218,10 +210,12 @@ static bool read_consumer(struct rdb_reader *reader, enum rdb_type type, struct 
     active_unix_ms = seen_unix_ms;
     if (type >= RDB_STREAM_ACTIVE_TIMES && !read_time(reader, NEVER_ACTIVE, &active_unix_ms)) return false;
     if (!rdb_require(reader, !consumer_find(group, name), "a consumer occurs twice")) return false;
+    if (!seen_unix_ms && bytes_start_with(name, BYTES(RDB_NOBODY)))
+        return claim_deliveries(reader, deliveries, &group->nobody);
 
     struct consumer *consumer = consumer_create(group, name, seen_unix_ms);
     consumer_set_times(consumer, seen_unix_ms, active_unix_ms);
-    return claim_deliveries(reader, deliveries, group, consumer);
+    return claim_deliveries(reader, deliveries, consumer);
 }
 
 static bool read_consumers(struct rdb_reader *reader, enum rdb_type type, struct id_tree *deliveries,
@@ -232,7 +226,7 @@ static bool read_consumers(struct rdb_reader *reader, enum rdb_type type, struct
     if (!rdb_read_length(&reader->input, &count)) return false;
     for (; count; count--)
         if (!read_consumer(reader, type, deliveries, group)) return false;
-    if (type >= RDB_STREAM_RELEASES && !claim_deliveries(reader, deliveries, group, NULL)) return false;
+    if (type >= RDB_STREAM_RELEASES && !claim_deliveries(reader, deliveries, &group->nobody)) return false;
 
     struct id_cursor cursor = id_tree_walk(deliveries, STREAM_ID_MIN);
     for (const struct delivery *delivery; (delivery = id_tree_next(&cursor));) {

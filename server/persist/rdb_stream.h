@@ -8,3 +8,7 @@
 
 enum { RDB_ENTRY_DELETED = 1, RDB_ENTRY_SHARES_NAMES = 2 };
 enum { RDB_ENTRY_HEAD_COUNT = 3, RDB_STREAM_ID_SIZE = 16 };
+
+/* Type 19 has a consumer for every delivery. Those that XNACK has released are given to one that was never seen, and
+ * whose name starts with this. */
+#define RDB_NOBODY "released-"

@@ -26,6 +26,8 @@ struct rdb_stream_progress {
     struct table_iterator groups, consumers;
     const struct group *group;
     struct id_cursor pending;
+    bool owes_nobody;
+    char nobody_name[32];
 };
 
 /* Zero all but the dialect at first. One writer serves any number of records, one after the other. */

@@ -1,4 +1,6 @@
 /* A stream as type 19: a node for each block, without the deleted entries; then the history, and the groups. */
+#include <stdio.h>
+
 #include "server/persist/listpack.h"
 #include "server/persist/rdb_slice.h"
 #include "server/persist/rdb_stream.h"
@@ -159,22 +161,36 @@ static void write_delivery(struct slice *slice)
         rdb_write_fixed(slice->out, (uint64_t)delivery->unix_ms, sizeof delivery->unix_ms);
         rdb_write_length(slice->out, delivery->count);
     } else {
-        rdb_write_length(slice->out, table_count(&progress->group->consumers));
+        progress->owes_nobody = progress->group->nobody.pending.count;
+        rdb_write_length(slice->out, table_count(&progress->group->consumers) + progress->owes_nobody);
         progress->stage = RDB_AT_CONSUMER;
     }
+}
+
+static struct bytes name_nobody(struct rdb_stream_progress *progress)
+{
+    size_t number = 0;
+
+    do snprintf(progress->nobody_name, sizeof progress->nobody_name, RDB_NOBODY "%zu", number++);
+    while (consumer_find(progress->group, bytes_of(progress->nobody_name)));
+    return bytes_of(progress->nobody_name);
 }
 
 static void begin_consumer(struct slice *slice)
 {
     struct rdb_stream_progress *progress = progress_of(slice);
-    const struct consumer *consumer = table_next(&progress->group->consumers, &progress->consumers);
+    const struct group *group = progress->group;
+    const struct consumer *consumer =
+        progress->owes_nobody ? &group->nobody : table_next(&group->consumers, &progress->consumers);
     char suffix[RDB_SUFFIX_MAX], *end = suffix;
 
     progress->stage = consumer ? RDB_IN_CONSUMER : RDB_AT_GROUP;
     if (!consumer) return;
     end = rdb_put_fixed(end, (uint64_t)consumer->seen_unix_ms, sizeof consumer->seen_unix_ms);
     end = rdb_put_length(end, consumer->pending.count);
-    slice_write_string(slice, consumer->name, (struct bytes){suffix, (size_t)(end - suffix)});
+    slice_write_string(slice, progress->owes_nobody ? name_nobody(progress) : consumer->name,
+                       (struct bytes){suffix, (size_t)(end - suffix)});
+    progress->owes_nobody = false;
     progress->pending = id_tree_walk(&consumer->pending, STREAM_ID_MIN);
 }
 

@@ -199,6 +199,9 @@ static bool take_framing(struct replay *replay, struct unit *unit, const struct 
     return true;
 }
 
+/* Redis 8's commands for what XADD's IDMP remembers, which slotd does not keep. */
+static bool concerns_producers(struct bytes name) { return bytes_is(name, "xcfgset") || bytes_is(name, "xidmprecord"); }
+
 static inline bool take_command(struct replay *replay, struct unit *unit, const struct frame *frame, int64_t offset)
 {
     struct request request = {command_find(frame->argv, frame->argc), frame->argv, frame->argc};
@@ -206,6 +209,7 @@ static inline bool take_command(struct replay *replay, struct unit *unit, const 
     struct route route;
 
     if (UNLIKELY(replay->intercept) && replay->intercept(replay, frame->argv, frame->argc)) return true;
+    if (UNLIKELY(!request.command) && concerns_producers(frame->argv[0])) return true;
     if (!request.command || !command_accepts(request.command, request.argc))
         return fail(replay, offset, "slotd has no command '%.*s' with %d arguments", BYTES_PRINTF(frame->argv[0]),
                     frame->argc - 1);

@@ -84,6 +84,15 @@ def trimming(draw):
     return [threshold, draw.maybe("LIMIT", draw.integer(0, 12), probability=0.3 if exactness == "~" else 0.03)]
 
 
+def rule(draw, probability):
+    return draw.maybe(draw.pick("KEEPREF", "DELREF", "ACKED", "acked"), probability=probability)
+
+
+def id_list(draw):
+    ids = draw.some(lambda: some_id(draw))
+    return ["IDS", len(ids) if draw.chance(0.95) else draw.integer(-1, 4), ids]
+
+
 def count(draw):
     return ["COUNT", draw.integer(-1, 6)]
 
@@ -231,3 +240,25 @@ def xinfo_stream(draw):
 def xinfo_groups(draw):
     name, *rest = draw.pick(["GROUPS"], ["GROUPS"], ["CONSUMERS", group(draw)])
     return ["XINFO", name, draw.key(), rest]
+
+
+@family.command(weight=3)
+def delete_by_rule(draw):
+    options = [rule(draw, 0.8), rule(draw, 0.03), draw.maybe(id_list(draw), probability=0.98)]
+    draw.shuffle(options)
+    return draw.pick(["XDELEX", draw.key(), options], ["XACKDEL", draw.key(), group(draw), options])
+
+
+@family.command(weight=1.5)
+def trim_by_rule(draw):
+    options = [rule(draw, 1), rule(draw, 0.03), trimming(draw)]
+    draw.shuffle(options)
+    return draw.pick(["XTRIM", draw.key(), options], ["XADD", draw.key(), options, f"{now(draw)}-*", fields(draw)])
+
+
+@family.command(weight=3)
+def xnack(draw):
+    mode = draw.pick("SILENT", "fail", "FATAL", "x" if draw.chance(0.1) else "FAIL")
+    options = [id_list(draw), draw.options("FORCE", ["RETRYCOUNT", draw.integer(-1, 5)], probability=0.3)]
+    draw.shuffle(options)
+    return ["XNACK", draw.key(), group(draw), mode, options]

@@ -48,11 +48,11 @@ bool arg_id(struct call *call, int index, struct stream_id *id)
     return bytes_to_id(call->argv[index], 0, id) || reply_error(call, ERR_STREAM_ID);
 }
 
-bool args_are_ids(struct call *call, int first)
+bool args_are_ids(struct call *call, int first, int end)
 {
     struct stream_id id;
 
-    for (int i = first; i < call->argc; i++)
+    for (int i = first; i < end; i++)
         if (!arg_id(call, i, &id)) return false;
     return true;
 }
@@ -157,6 +157,21 @@ void member_deliver(struct call *call, const struct membership *member, struct s
            BYTES("JUSTID"), BYTES("LASTID"), ID_BYTES(member->group->position.last_delivered_id));
 }
 
+static void state_entries_added(struct call *call, const struct membership *member, int64_t count)
+{
+    EFFECT(call, BYTES("XSETID"), member->key, ID_BYTES(member->stream->history.last_id), BYTES("ENTRIESADDED"),
+           I64_BYTES(count));
+}
+
+/* A group that was given a false count can read past the stream's own, at which XGROUP SETID would stop. */
+static bool has_overrun(const struct stream *stream, int64_t entries_read)
+{
+    const struct stream_history *history = &stream->history;
+    bool suits_xsetid = history->entries_added >= stream->length && !id_less(history->last_id, history->max_deleted_id);
+
+    return entries_read > 0 && (uint64_t)entries_read > history->entries_added && suits_xsetid;
+}
+
 void member_move_group(struct call *call, const struct membership *member, struct group_position position)
 {
     group_set_position(member->group, position);
@@ -164,6 +179,22 @@ void member_move_group(struct call *call, const struct membership *member, struc
 
     /* XSETID can push the count past 63 bits, and a negative one would be refused on replay. */
     int64_t entries_read = MAX(position.entries_read, ENTRIES_READ_UNKNOWN);
+    bool must_make_room = has_overrun(member->stream, entries_read);
+
+    if (must_make_room) state_entries_added(call, member, entries_read);
     EFFECT(call, BYTES("XGROUP"), BYTES("SETID"), member->key, member->group->name,
            ID_BYTES(position.last_delivered_id), BYTES("ENTRIESREAD"), I64_BYTES(entries_read));
+    if (must_make_room) state_entries_added(call, member, (int64_t)member->stream->history.entries_added);
+}
+
+bool state_acknowledgement(struct call *call, struct group *group, struct stream_id id)
+{
+    if (!group_acknowledge(group, id)) return false;
+    EFFECT(call, BYTES("XACK"), call->argv[1], group->name, ID_BYTES(id));
+    return true;
+}
+
+void state_trimming(struct call *call, const struct stream *stream)
+{
+    EFFECT(call, BYTES("XTRIM"), call->argv[1], BYTES("MAXLEN"), BYTES("="), I64_BYTES((int64_t)stream->length));
 }

@@ -22,8 +22,8 @@ struct group *arg_group(struct call *call, const struct stream *stream);
 struct group *arg_subcommand_group(struct call *call, const struct stream *stream);
 
 bool arg_id(struct call *call, int index, struct stream_id *id);
-/* Checks the IDs from `first` to the last argument, for a command that changes nothing unless all are good. */
-bool args_are_ids(struct call *call, int first);
+/* Checks the IDs from `first` up to `end`, for a command that changes nothing unless all are good. */
+bool args_are_ids(struct call *call, int first, int end);
 /* An ID that is known to be good. */
 struct stream_id checked_id(const struct call *call, int index);
 /* Also takes "-" and "+". */
@@ -53,6 +53,12 @@ void member_note_activity(struct call *call, const struct membership *member);
 void member_deliver(struct call *call, const struct membership *member, struct stream_id id, int64_t unix_ms,
                     uint64_t count);
 void member_move_group(struct call *call, const struct membership *member, struct group_position position);
+
+/* For the stream at argument 1. The first acknowledges, and states nothing and returns false if the ID is not pending.
+ */
+bool state_acknowledgement(struct call *call, struct group *group, struct stream_id id);
+/* As the length that is left, since a replica's blocks may end elsewhere. */
+void state_trimming(struct call *call, const struct stream *stream);
 
 /* Watchers do not hear of changes to groups. */
 static inline void group_changed(struct call *call, struct bytes key, const char *event)

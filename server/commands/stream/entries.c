@@ -1,11 +1,12 @@
 /* entries.c: adding, listing and removing the entries of a stream. */
-#include "server/commands/stream/common.h"
+#include "server/commands/stream/references.h"
 
 #define ERR_ID_TOO_SMALL "ERR The ID specified in XADD is equal or smaller than the target stream top item"
 
 /* The options of XADD and XTRIM. */
 struct trim_options {
     struct stream_trim trim;
+    enum reference_rule rule;
     bool has_threshold, has_limit;
 };
 
@@ -93,11 +94,11 @@ static bool parse_new_id(struct call *call, int index, struct addition *addition
     return bytes_to_id(text, 0, &addition->entry.id) || reply_error(call, ERR_STREAM_ID);
 }
 
-/* A Redis 8 primary has made sure that the entry is no duplicate, and KEEPREF is what happens anyway. */
+/* A Redis 8 primary has made sure that the entry is no duplicate. */
 static int words_to_ignore(const struct call *call, int index)
 {
     if (!(call->flags & CALL_REPLAYED)) return 0;
-    return arg_is(call, index, "idmp") ? 3 : arg_is(call, index, "idmpauto") ? 2 : arg_is(call, index, "keepref");
+    return arg_is(call, index, "idmp") ? 3 : arg_is(call, index, "idmpauto") ? 2 : 0;
 }
 
 static bool parse_addition(struct call *call, struct addition *addition)
@@ -109,6 +110,7 @@ static bool parse_addition(struct call *call, struct addition *addition)
             addition->id_source = ID_GENERATED;
             break;
         }
+        if (arg_is_rule(call, index, &addition->trimming.rule)) continue;
         if (is_trim_option(call, index)) {
             if (!parse_trim_option(call, &index, &addition->trimming)) return false;
         } else if (arg_is(call, index, "nomkstream")) {
@@ -180,10 +182,12 @@ static void cmd_xadd(struct call *call)
     struct block_limits limits = {(size_t)call->settings->stream_node_max_entries,
                                   (size_t)call->settings->stream_node_max_bytes};
     stream_append(stream, &addition.entry, limits);
-    bool trimmed = stream_trim(stream, &addition.trimming.trim) > 0;
+    bool heeds_groups = addition.trimming.rule > RULE_KEEPREF;
+    bool trimmed = !heeds_groups && stream_trim(stream, &addition.trimming.trim) > 0;
 
     struct bytes id = ID_BYTES(addition.entry.id);
     if (effects_wanted(call)) state_addition(call, &addition.entry, id, trimmed, stream->length);
+    if (heeds_groups) trimmed = trim_by_rule(call, stream, &addition.trimming.trim, addition.trimming.rule) > 0;
     call_changed(call, key, NOTIFY_STREAM, "xadd");
     if (trimmed) call_changed(call, key, NOTIFY_STREAM, "xtrim");
     reply_bulk(call, id);
@@ -196,16 +200,17 @@ static void cmd_xtrim(struct call *call)
     struct stream *stream;
 
     for (int i = 2; i < call->argc; i++) {
-        if (words_to_ignore(call, i) == 1) continue;
+        if (arg_is_rule(call, i, &options.rule)) continue;
         if (!(is_trim_option(call, i) ? parse_trim_option(call, &i, &options) : reply_error(call, ERR_SYNTAX))) return;
     }
     if (!finish_trim_options(call, &options, true) || !stream_key_edit(call, key, &stream)) return;
 
-    size_t removed = stream ? stream_trim(stream, &options.trim) : 0;
-    if (removed) {
-        EFFECT(call, BYTES("XTRIM"), key, BYTES("MAXLEN"), BYTES("="), I64_BYTES((int64_t)stream->length));
-        call_changed(call, key, NOTIFY_STREAM, "xtrim");
-    }
+    size_t removed = 0;
+    if (stream && options.rule > RULE_KEEPREF)
+        removed = trim_by_rule(call, stream, &options.trim, options.rule);
+    else if (stream && (removed = stream_trim(stream, &options.trim)))
+        state_trimming(call, stream);
+    if (removed) call_changed(call, key, NOTIFY_STREAM, "xtrim");
     reply_integer(call, (int64_t)removed);
 }
 
@@ -214,7 +219,7 @@ static void cmd_xdel(struct call *call)
     struct stream *stream;
     int64_t deleted = 0;
 
-    if (!stream_key_edit(call, call->argv[1], &stream) || (stream && !args_are_ids(call, 2))) return;
+    if (!stream_key_edit(call, call->argv[1], &stream) || (stream && !args_are_ids(call, 2, call->argc))) return;
     for (int i = 2; stream && i < call->argc; i++) deleted += stream_delete(stream, checked_id(call, i));
     if (deleted) call_changed(call, call->argv[1], NOTIFY_STREAM, "xdel");
     reply_integer(call, deleted);
@@ -315,8 +320,8 @@ static struct command commands[] = {
         .keys = KEY_AT(1, KEY_RW | KEY_UPDATE),
         .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = "O(1), and O(N) for the N entries trimmed",
-                 .syntax = "key [NOMKSTREAM] [<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> "
-                           "field value [field value ...]",
+                 .syntax = "key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] "
+                           "<* | id> field value [field value ...]",
                  .summary = "Appends an entry to a stream, and trims the stream if asked to."},
     },
     {
@@ -324,8 +329,9 @@ static struct command commands[] = {
         .keys = KEY_AT(1, KEY_RW | KEY_DELETE),
         .flags = CMD_WRITE, .acl = ACL_STREAM, .tips = TIP_RANDOM_OUTPUT,
         .docs = {.since = "5.0.0", .complexity = "O(N) for the N entries trimmed",
-                 .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count]",
-                 .summary = "Removes the oldest entries of a stream; with ~, only whole blocks of them."},
+                 .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count] [KEEPREF | DELREF | ACKED]",
+                 .summary = "Removes the oldest entries of a stream; with ~, only whole blocks of them. "
+                            "DELREF and ACKED are as in XDELEX."},
     },
     {
         .name = "xdel", .run = cmd_xdel, .arity = -3,

@@ -9,7 +9,12 @@ static bool arg_i64_or(struct call *call, int index, const char *error, int64_t 
 
 static int64_t idle_ms(const struct call *call, const struct delivery *delivery)
 {
-    return MAX(call->now_unix_ms - delivery->unix_ms, 0);
+    return delivery_is_released(delivery) ? -1 : MAX(call->now_unix_ms - delivery->unix_ms, 0);
+}
+
+static bool is_idle_for(const struct call *call, const struct delivery *delivery, int64_t least_ms)
+{
+    return delivery_is_released(delivery) || idle_ms(call, delivery) >= least_ms;
 }
 
 static void cmd_xack(struct call *call)
@@ -21,7 +26,7 @@ static void cmd_xack(struct call *call)
     key_count_read(call, call->argv[1], stream);
 
     struct group *group = stream ? group_find(stream, call->argv[2]) : NULL;
-    if (group && !args_are_ids(call, 3)) return;
+    if (group && !args_are_ids(call, 3, call->argc)) return;
     for (int i = 3; group && i < call->argc; i++) acknowledged += group_acknowledge(group, checked_id(call, i));
     if (acknowledged) call_made_progress(call);
     reply_integer(call, acknowledged);
@@ -91,7 +96,7 @@ static void reply_pending_range(struct call *call, const struct group *group, co
     for (const void *item; count < query->limit && (item = id_tree_next(&cursor));) {
         const struct delivery *delivery = consumer ? group_delivery(group, *(const struct stream_id *)item) : item;
         if (id_less(query->range.high, delivery->id)) break;
-        if (idle_ms(call, delivery) < query->min_idle_ms) continue;
+        if (!is_idle_for(call, delivery, query->min_idle_ms)) continue;
 
         reply_array(call, 4);
         reply_id(call, delivery->id);
@@ -154,14 +159,14 @@ static enum claim_outcome try_claim(struct call *call, struct claim *claim, stru
     const struct delivery *earlier = group_delivery(member->group, id);
 
     if (!stream_find(member->stream, id, entry)) {
-        if (!group_acknowledge(member->group, id)) return CLAIM_REFUSED;
-        EFFECT(call, BYTES("XACK"), member->key, member->group->name, ID_BYTES(id));
+        if (!state_acknowledgement(call, member->group, id)) return CLAIM_REFUSED;
         claim->changed = true;
         return CLAIM_ENTRY_GONE;
     }
-    if (earlier ? idle_ms(call, earlier) < claim->min_idle_ms : !claim->forces) return CLAIM_REFUSED;
+    if (earlier ? !is_idle_for(call, earlier, claim->min_idle_ms) : !claim->forces) return CLAIM_REFUSED;
 
-    uint64_t count = (earlier ? earlier->count : 1) + !claim->just_ids;
+    uint64_t count = earlier ? earlier->count : 1;
+    if (!claim->just_ids) count = delivery_count_after(count);
     if (claim->delivery_count >= 0) count = (uint64_t)claim->delivery_count;
     member_deliver(call, member, id, claim->delivery_unix_ms, count);
     member_note_activity(call, member);

@@ -185,7 +185,8 @@ static void deliver_again(struct call *call, const struct membership *member, st
     for (const struct stream_id *id; count < limit && (id = id_tree_next(&cursor)); count++) {
         struct stream_entry entry;
         if (stream_find(member->stream, *id, &entry)) {
-            member_deliver(call, member, *id, call->now_unix_ms, group_delivery(member->group, *id)->count + 1);
+            member_deliver(call, member, *id, call->now_unix_ms,
+                           delivery_count_after(group_delivery(member->group, *id)->count));
             reply_entry(call, entry);
         } else {
             reply_array(call, 2);

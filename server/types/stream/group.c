@@ -59,6 +59,7 @@ static void free_group(void *item)
     struct group *group = item;
 
     table_clear(&group->consumers, free_consumer);
+    id_tree_clear(&group->nobody.pending);
     id_tree_clear(&group->pending);
     mem_free(group);
 }
@@ -121,6 +122,7 @@ struct group *group_create(struct stream *stream, struct bytes name, struct grou
     group->stream = stream;
     group->position = position;
     group->pending = ID_TREE_OF(struct delivery);
+    group->nobody = (struct consumer){.name = BYTES(""), .group = group, .pending = ID_TREE_OF(struct stream_id)};
     if (stream_is_followed(stream)) undo_on_rollback(uncreate_group, group, NULL, 0);
     return group;
 }
@@ -253,7 +255,8 @@ static void copy_group(struct group *copy, const struct group *group)
     struct id_cursor cursor = id_tree_walk(&group->pending, STREAM_ID_MIN);
     for (const struct delivery *original; (original = id_tree_next(&cursor));) {
         struct delivery delivery = *original;
-        delivery.consumer = consumer_find(copy, original->consumer->name);
+        delivery.consumer =
+            delivery_is_released(original) ? &copy->nobody : consumer_find(copy, original->consumer->name);
         group_deliver(copy, delivery);
     }
 }
@@ -298,8 +301,8 @@ static size_t consumer_memory(const void *item, UNUSED size_t samples)
 static size_t group_memory(const void *item, size_t samples)
 {
     const struct group *group = item;
-    return mem_size(group) + id_tree_memory(&group->pending) + table_memory(&group->consumers) +
-           estimate_sum(&group->consumers, samples, consumer_memory);
+    return mem_size(group) + id_tree_memory(&group->pending) + id_tree_memory(&group->nobody.pending) +
+           table_memory(&group->consumers) + estimate_sum(&group->consumers, samples, consumer_memory);
 }
 
 size_t groups_memory(const struct stream *stream, size_t samples)

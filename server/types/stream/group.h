@@ -11,20 +11,14 @@
 
 enum { ENTRIES_READ_UNKNOWN = -1, NEVER_ACTIVE = -1 };
 
+#define DELIVERY_COUNT_MAX ((uint64_t)INT64_MAX)
+
 struct group_position {
     struct stream_id last_delivered_id;
     int64_t entries_read; /* Of all that were ever added, how many are at or before that ID. */
 };
 
 /* Groups and consumers both begin with their name. */
-struct group {
-    struct bytes name;
-    struct stream *stream;
-    struct group_position position;
-    struct id_tree pending; /* Of struct delivery. */
-    struct table consumers;
-};
-
 struct consumer {
     struct bytes name;
     struct group *group;
@@ -33,12 +27,28 @@ struct consumer {
     struct id_tree pending; /* Of struct stream_id. */
 };
 
+struct group {
+    struct bytes name;
+    struct stream *stream;
+    struct group_position position;
+    struct id_tree pending; /* Of struct delivery. */
+    struct table consumers;
+    struct consumer nobody; /* Has the deliveries that XNACK has released. It is not among the consumers. */
+};
+
 struct delivery {
     struct stream_id id;
     struct consumer *consumer;
     int64_t unix_ms;
     uint64_t count;
 };
+
+static inline bool delivery_is_released(const struct delivery *delivery)
+{
+    return delivery->consumer == &delivery->consumer->group->nobody;
+}
+
+static inline uint64_t delivery_count_after(uint64_t count) { return count + (count < DELIVERY_COUNT_MAX); }
 
 /* Finding gives NULL if the name is unknown; creating needs it to be. */
 struct group *group_find(const struct stream *stream, struct bytes name);

@@ -178,7 +178,7 @@ static struct stream_block *locate(const struct stream *stream, struct stream_id
     return id_equal(block_id_at(block, *index), id) && !block_mark(block, *index)->is_deleted ? block : NULL;
 }
 
-bool stream_delete(struct stream *stream, struct stream_id id)
+bool stream_remove(struct stream *stream, struct stream_id id)
 {
     size_t index;
     struct stream_block *block = locate(stream, id, &index);
@@ -187,6 +187,12 @@ bool stream_delete(struct stream *stream, struct stream_id id)
     remember_totals(stream);
     drop_entry(stream, block, index);
     if (id_equal(id, stream->first_id)) update_first_id(stream);
+    return true;
+}
+
+bool stream_delete(struct stream *stream, struct stream_id id)
+{
+    if (!stream_remove(stream, id)) return false;
     if (id_less(stream->history.max_deleted_id, id)) stream->history.max_deleted_id = id;
     return true;
 }
@@ -201,7 +207,7 @@ size_t stream_trim(struct stream *stream, const struct stream_trim *trim)
         size_t length_without = stream->length - block->live_count;
 
         if (trim->limit && old_length - length_without > trim->limit) break;
-        if (length_without >= trim->max_length || id_less(block->last_id, trim->min_id))
+        if (stream_trim_covers(stream, trim, block))
             drop_block(stream, block);
         else if (!trim->whole_blocks)
             drop_entry(stream, block, block->first_live);

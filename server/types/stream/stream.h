@@ -47,8 +47,9 @@ void stream_append(struct stream *stream, const struct new_entry *entry, struct 
 /* Takes over a block whose entries are all live, and above history.last_id. */
 void stream_append_block(struct stream *stream, struct stream_block *block);
 
-/* Returns whether the entry existed. */
+/* These return whether the entry existed. The second is for trimming, and leaves the history alone. */
 bool stream_delete(struct stream *stream, struct stream_id id);
+bool stream_remove(struct stream *stream, struct stream_id id);
 
 /* The oldest entry goes while there are more than `max_length`, or while its ID is below `min_id`. */
 struct stream_trim {
@@ -57,6 +58,13 @@ struct stream_trim {
     bool whole_blocks;
     size_t limit; /* With `whole_blocks`, the most entries to remove; 0 for no limit. */
 };
+
+/* Whether the threshold lets the whole block go. */
+static inline bool stream_trim_covers(const struct stream *stream, const struct stream_trim *trim,
+                                      const struct stream_block *block)
+{
+    return stream->length - block->live_count >= trim->max_length || id_less(block->last_id, trim->min_id);
+}
 
 /* Returns how many entries it removed. */
 size_t stream_trim(struct stream *stream, const struct stream_trim *trim);
