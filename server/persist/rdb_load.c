@@ -1,4 +1,5 @@
-/* The calling thread finds where each record ends and which shard it belongs to. The shards do the rest. */
+/* The calling thread finds where each record ends and which shard it belongs to. The shards do the rest; but rather
+ * than wait for them, it decodes values too, which nearly halves the time where there is only one shard. */
 #include "server/persist/rdb_load.h"
 
 #include <ctype.h>
@@ -31,6 +32,7 @@ struct record {
     uint64_t hash;
     struct rdb_key_facts facts;
     int database, slot;
+    struct rdb_value value; /* Unless it is a string, this has been decoded already. */
 };
 
 /* Records on their way to one shard. */
@@ -38,7 +40,6 @@ struct parcel {
     struct errand errand;
     struct load *load;
     size_t count, size;
-    struct rdb_value last_value; /* Unless it is a string, this has been decoded already. */
     struct record records[PARCEL_RECORDS];
 };
 
@@ -61,6 +62,7 @@ struct load {
 
     /* The calling thread's. */
     struct decoder scanner;
+    struct rdb_reader ahead;
     struct rdb_summary *summary;
     struct errand_line line;
     struct parcel *parcels[THREADS_MAX];
@@ -121,8 +123,7 @@ static void state_restore(const struct load *load, struct buffer *payload, struc
     call_finish_unit(call);
 }
 
-/* `decoded` may be NULL. */
-static bool load_record(struct load *load, struct call *call, const struct record *record, struct rdb_value *decoded)
+static bool load_record(struct load *load, struct call *call, struct record *record)
 {
     struct decoder *decoder = &load->decoders[call->shard->index];
     struct rdb_reader *reader = &decoder->reader;
@@ -137,7 +138,7 @@ static bool load_record(struct load *load, struct call *call, const struct recor
 
     struct bytes encoded = bytes_slice(load->file, load->file.size - reader->input.size, record->end);
     struct rdb_value value = {.type = TYPE_STRING};
-    if (decoded) SWAP(value, *decoded);
+    SWAP(value, record->value);
     if (value.type == TYPE_STRING && !rdb_read_value(reader, (uint8_t)load->file.data[record->offset], &value))
         return reader->failure == RDB_EMPTY || fail(load, record->offset, &key, "%s", reader->reason);
     rdb_install(call, key, &value, record->facts);
@@ -166,14 +167,14 @@ static void load_parcel(struct errand *errand, struct call *call)
 
     if (load->is_called_off && !may_import(load, call, parcel->records->offset)) return;
     own.flags |= CALL_REPLAYED | (load->is_called_off ? 0 : CALL_UNRECORDED);
-    for (const struct record *record = parcel->records, *end = record + parcel->count; record < end; record++) {
+    for (struct record *record = parcel->records, *end = record + parcel->count; record < end; record++) {
         if (end - record > 2 * PREFETCH_DISTANCE) {
             const struct record *near = record + PREFETCH_DISTANCE, *far = near + PREFETCH_DISTANCE;
             __builtin_prefetch(table_of(own.shard, far));
             __builtin_prefetch(load->file.data + near->offset);
             table_prefetch(table_of(own.shard, near), near->hash);
         }
-        if (!load_record(load, &own, record, record + 1 == end ? &parcel->last_value : NULL)) return;
+        if (!load_record(load, &own, record)) return;
     }
 }
 
@@ -181,7 +182,8 @@ static void free_parcel(struct errand *errand)
 {
     struct parcel *parcel = CONTAINER_OF(errand, struct parcel, errand);
 
-    if (parcel->last_value.type != TYPE_STRING) rdb_value_free(&parcel->last_value);
+    for (size_t i = 0; parcel->load->has_failed && i < parcel->count; i++)
+        if (parcel->records[i].value.type != TYPE_STRING) rdb_value_free(&parcel->records[i].value);
     mem_free(parcel);
 }
 
@@ -207,23 +209,26 @@ static void load_functions(struct call *call, void *context)
 
 static size_t offset_of(const struct load *load) { return load->file.size - load->scanner.reader.input.size; }
 
-static void send_parcel(struct load *load, unsigned shard)
+/* A value that fails here fails again on the shard, which reports it. */
+static void decode_ahead(struct load *load, struct record *record)
 {
-    errand_submit(&load->line, shard, &load->parcels[shard]->errand);
-    load->parcels[shard] = NULL;
+    struct rdb_reader *reader = &load->ahead;
+    uint8_t type = (uint8_t)load->file.data[record->offset];
+
+    if (type == RDB_STRING || record->value.type != TYPE_STRING) return;
+    reader->input = bytes_slice(load->file, record->offset + 1, load->file.size);
+    if (!rdb_skip_string(&reader->input) || !rdb_read_value(reader, type, &record->value))
+        record->value.type = TYPE_STRING;
 }
 
-/* A value that fails here fails again on the shard, which reports it. */
-static void decode_ahead(const struct load *load, size_t offset, struct rdb_value *value)
+static void send_parcel(struct load *load, unsigned shard)
 {
-    struct rdb_reader reader = {.input = bytes_slice(load->file, offset + 1, load->file.size),
-                                .dialect = load->scanner.reader.dialect,
-                                .settings = load->node->settings};
-    uint8_t type = (uint8_t)load->file.data[offset];
+    struct parcel *parcel = load->parcels[shard];
 
-    if (type != RDB_STRING && !(rdb_skip_string(&reader.input) && rdb_read_value(&reader, type, value)))
-        value->type = TYPE_STRING;
-    rdb_reader_free(&reader);
+    for (size_t i = 0; i < parcel->count && errand_line_is_full(&load->line); i++)
+        decode_ahead(load, &parcel->records[i]);
+    errand_submit(&load->line, shard, &parcel->errand);
+    load->parcels[shard] = NULL;
 }
 
 static void send_record(struct load *load, size_t offset, struct bytes key)
@@ -237,13 +242,13 @@ static void send_record(struct load *load, size_t offset, struct bytes key)
         parcel->errand = (struct errand){.run = load_parcel, .done = free_parcel};
         parcel->load = load;
         parcel->count = parcel->size = 0;
-        parcel->last_value.type = TYPE_STRING;
     }
-    parcel->records[parcel->count++] =
-        (struct record){offset, offset_of(load), table_hash(key), load->facts, (int)load->database, slot};
-    parcel->size += offset_of(load) - offset;
-    if (load->is_called_off && offset_of(load) - offset >= PARCEL_BYTES)
-        decode_ahead(load, offset, &parcel->last_value);
+    struct record *record = &parcel->records[parcel->count++];
+
+    *record = (struct record){offset, offset_of(load),      table_hash(key), load->facts, (int)load->database,
+                              slot,   {.type = TYPE_STRING}};
+    parcel->size += record->end - offset;
+    if (load->is_called_off && record->end - offset >= PARCEL_BYTES) decode_ahead(load, record);
     if (parcel->count == PARCEL_RECORDS || parcel->size >= PARCEL_BYTES) send_parcel(load, shard);
 }
 
@@ -355,8 +360,8 @@ static bool read_magic(struct load *load)
         return fail(load, 0, NULL, "the format %.*s is not supported", BYTES_PRINTF(magic));
 
     reader->dialect = is_valkey ? RDB_FOR_VALKEY : RDB_FOR_REDIS;
-    for (unsigned i = 0; i < load->node->map.shard_count; i++)
-        load->decoders[i].reader = (struct rdb_reader){.dialect = reader->dialect, .settings = load->node->settings};
+    load->ahead = (struct rdb_reader){.dialect = reader->dialect, .settings = load->node->settings};
+    for (unsigned i = 0; i < load->node->map.shard_count; i++) load->decoders[i].reader = load->ahead;
     return true;
 }
 
@@ -432,6 +437,7 @@ static bool load_file(struct node *node, struct bytes file, const _Atomic bool *
         free_decoder(&load.decoders[i]);
     }
     free_decoder(&load.scanner);
+    rdb_reader_free(&load.ahead);
     buffer_free(&load.functions);
     buffer_free(&load.notes);
     if (load.has_failed) buffer_append(problem, buffer_bytes(&load.problem));

@@ -32,9 +32,10 @@ struct rdb_reader {
 /* A value that belongs to no key yet. */
 struct rdb_value {
     enum value_type type;
-    struct bytes string;                          /* Borrowed until the reader is used again. */
-    _Alignas(void *) char object[sizeof(void *)]; /* The handle of any other type (entry.h), to be passed to rdb_install
-                                                     or rdb_value_free. */
+    union {
+        struct bytes string;         /* Borrowed until the reader is used again. */
+        char object[sizeof(void *)]; /* The handle of any other type (entry.h), for rdb_install or rdb_value_free. */
+    };
 };
 
 /* Takes a value of that type from the input. On failure there is nothing to free. */

@@ -18,6 +18,14 @@ void errand_line_init(struct errand_line *line, struct node *node)
     sem_init(&line->room, 0, line->length);
 }
 
+bool errand_line_is_full(struct errand_line *line)
+{
+    int room;
+
+    sem_getvalue(&line->room, &room);
+    return room <= 0;
+}
+
 static void run_errand(struct batch *batch, struct call *call)
 {
     struct errand *errand = CONTAINER_OF(batch, struct errand, batch);

@@ -30,6 +30,9 @@ bool errand_finish_early(struct batch *batch, const struct worker *worker);
 
 void errand_line_init(struct errand_line *line, struct node *node);
 
+/* Whether submitting would have to wait. */
+bool errand_line_is_full(struct errand_line *line);
+
 /* Waits for room in the line. The caller has set `run` and `done`. */
 void errand_submit(struct errand_line *line, unsigned shard, struct errand *errand);
 
