@@ -318,8 +318,21 @@ Test(json_path, gives_up_on_exponential_work)
     cr_assert_eq(count_matches(deep, "$", "[0,0]", "", 10), 1024);
     cr_assert_eq(count_matches(deep, "$", "[0,0]", "", 60), -1);
     cr_assert_eq(count_matches(deep, "$", "..[?@", "]", 20), -1);
-    cr_assert_eq(count_matches("[1,2,3,4]", "$", "[?$", "]", 30), -1);
     mem_free(deep);
+}
+
+Test(json_path, works_out_what_does_not_depend_on_the_element_only_once)
+{
+    enum { COUNT = 5000 };
+    struct buffer list = {0};
+
+    for (int i = 0; i < COUNT; i++) buffer_printf(&list, "%c%d", i ? ',' : '[', i);
+    buffer_append(&list, (struct bytes){"]", sizeof "]"});
+    cr_assert_eq(count_matches(list.data, "$[?@ == value($[?@ == 7]) || @ == $[?@ > 4997]]", "", "", 0), 3);
+    cr_assert_eq(count_matches(list.data, "$[?@ < count($..*) && $[*] == 4999]", "", "", 0), COUNT);
+    cr_assert_eq(count_matches(list.data, "$[?$..absent || $[*] == -1]", "", "", 0), 0);
+    cr_assert_eq(count_matches("[1,2,3,4]", "$", "[?$", "]", 30), 4);
+    buffer_free(&list);
 }
 
 Test(json_path, must_be_utf8)

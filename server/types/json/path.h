@@ -17,6 +17,7 @@ struct json_path {
     const char *expected; /* After a failure to parse: what should have stood at `error_offset`. */
     size_t error_offset;
 
+    size_t memo_count;
     struct json literals;
     struct arena arena;
     uint64_t first_block[64];

@@ -266,14 +266,27 @@ static struct path_term *take_one_of(struct parser *parser, const struct token *
     return NULL;
 }
 
+/* For a function or a comparison whose operands are complete. */
+static struct path_term *give_memo_if_constant(struct parser *parser, struct path_term *term)
+{
+    for (const struct path_term *operand = term->operands; operand; operand = operand->next)
+        if (!operand->memo && operand->kind != TERM_LITERAL) return term;
+    term->memo = ++parser->path->memo_count;
+    return term;
+}
+
 static bool parse_operand(struct parser *parser, struct path_term **link)
 {
     struct path_term *term;
 
-    if ((*link = term = take_one_of(parser, queries))) return parse_steps(parser, &term->steps);
+    if ((*link = term = take_one_of(parser, queries))) {
+        if (term->kind == TERM_ABSOLUTE_QUERY) term->memo = ++parser->path->memo_count;
+        return parse_steps(parser, &term->steps);
+    }
     if ((*link = term = take_one_of(parser, value_functions))) {
         if (!enter(parser) || !parse_operand(parser, &term->operands)) return false;
         parser->nesting--;
+        give_memo_if_constant(parser, term);
         return expect(parser, ")");
     }
     *link = term = new_term(parser, TERM_LITERAL, NULL);
@@ -292,12 +305,12 @@ static struct path_term *parse_test(struct parser *parser)
     if ((term = take_one_of(parser, test_functions))) {
         bool parsed = parse_operand(parser, &term->operands) && expect(parser, ",") &&
                       parse_operand(parser, &term->operands->next) && expect(parser, ")");
-        return parsed ? term : NULL;
+        return parsed ? give_memo_if_constant(parser, term) : NULL;
     }
     if (!parse_operand(parser, &left)) return NULL;
     if (!(term = take_one_of(parser, comparisons))) return left;
     term->operands = left;
-    return parse_operand(parser, &left->next) ? term : NULL;
+    return parse_operand(parser, &left->next) ? give_memo_if_constant(parser, term) : NULL;
 }
 
 static struct path_term *parse_negation(struct parser *parser)
@@ -352,6 +365,7 @@ bool json_path_parse(struct json_path *path, struct bytes text)
 
     path->text = text;
     path->steps = NULL;
+    path->memo_count = 0;
     path->literals = json_null();
     path->arena = (struct arena){.next = (char *)path->first_block, .room = sizeof path->first_block};
 

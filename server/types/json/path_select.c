@@ -1,5 +1,6 @@
 /* path_select.c: runs a path on a document, depth first. Every step leads deeper, so the depth limit and the parser's
  * limit on nesting bound the recursion; the meter bounds the rest. */
+#include "net/memory.h"
 #include "server/types/json/path_tree.h"
 #include "server/types/json/regex.h"
 
@@ -13,12 +14,14 @@ struct selection {
     struct json_matches *matches; /* The queries of a filter use its end as a stack. */
     struct meter meter;
     struct regex_cache *regexes;
+    struct values *memos;     /* By a term's memo. One that is still zeroed has not been worked out. */
+    struct buffer remembered; /* The values that memos refer to. */
 };
 
-/* The values of an operand: some matches, or one value that the document does not hold. */
+/* The values of an operand: some matches, some remembered values, or one value that the document does not hold. */
 struct values {
+    enum { MATCHED, REMEMBERED, COMPUTED } source;
     size_t first, count;
-    bool is_computed;
     struct json computed;
 };
 
@@ -27,12 +30,14 @@ static void follow(struct selection *selection, const struct path_step *step, st
 
 static struct json value_at(const struct selection *selection, const struct values *values, size_t index)
 {
-    return values->is_computed ? values->computed : *selection->matches->items[values->first + index].value;
+    if (values->source == MATCHED) return *selection->matches->items[values->first + index].value;
+    if (values->source == COMPUTED) return values->computed;
+    return ((const struct json *)selection->remembered.data)[values->first + index];
 }
 
 static struct values computed(struct json value)
 {
-    return (struct values){.count = 1, .is_computed = true, .computed = value};
+    return (struct values){.source = COMPUTED, .count = 1, .computed = value};
 }
 
 static struct values length_of(struct selection *selection, struct json value)
@@ -47,7 +52,9 @@ static struct values length_of(struct selection *selection, struct json value)
     return computed(json_integer(characters));
 }
 
-static struct values evaluate(struct selection *selection, const struct path_term *term, struct json *current)
+static struct values evaluate(struct selection *selection, const struct path_term *term, struct json *current);
+
+static struct values work_out(struct selection *selection, const struct path_term *term, struct json *current)
 {
     if (term->kind == TERM_LITERAL) return computed(term->literal);
     if (term->kind == TERM_RELATIVE_QUERY || term->kind == TERM_ABSOLUTE_QUERY) {
@@ -59,6 +66,29 @@ static struct values evaluate(struct selection *selection, const struct path_ter
     if (term->kind == TERM_COUNT) return computed(json_integer(argument.count));
     if (argument.count != 1) return (struct values){0};
     return term->kind == TERM_LENGTH ? length_of(selection, value_at(selection, &argument, 0)) : argument;
+}
+
+/* Matches last only as long as the test that asked for them. */
+static struct values remember(struct selection *selection, struct values values)
+{
+    if (values.source != MATCHED) return values;
+
+    size_t first = selection->remembered.size / sizeof(struct json);
+    if (!meter_charge(&selection->meter, MATCH_COST * values.count)) values.count = 0;
+    for (size_t i = 0; i < values.count; i++) {
+        struct json value = value_at(selection, &values, i);
+        buffer_append(&selection->remembered, (struct bytes){(const char *)&value, sizeof value});
+    }
+    return (struct values){.source = REMEMBERED, .first = first, .count = values.count};
+}
+
+static struct values evaluate(struct selection *selection, const struct path_term *term, struct json *current)
+{
+    if (!term->memo) return work_out(selection, term, current);
+
+    struct values *memo = &selection->memos[term->memo - 1];
+    if (memo->source == MATCHED) *memo = remember(selection, work_out(selection, term, current));
+    return *memo;
 }
 
 static bool is_less(struct json a, struct json b)
@@ -135,8 +165,12 @@ static bool decide(struct selection *selection, const struct path_term *term, st
 static bool holds(struct selection *selection, const struct path_term *term, struct json *current)
 {
     size_t kept = selection->matches->count;
-    bool truth = meter_charge(&selection->meter, 1) && decide(selection, term, current);
+    struct values *memo = term->memo && term->kind >= TERM_OR ? &selection->memos[term->memo - 1] : NULL;
 
+    if (!meter_charge(&selection->meter, 1)) return false;
+    if (memo && memo->source == COMPUTED) return json_is_true(memo->computed);
+    bool truth = decide(selection, term, current);
+    if (memo) *memo = computed(json_boolean(truth));
     selection->matches->count = kept;
     return truth;
 }
@@ -249,10 +283,13 @@ bool json_path_select(const struct json_path *path, struct json *root, struct js
     }
     struct selection selection = {.root = root, .matches = matches, .meter = meter_start(*root)};
 
+    if (path->memo_count) selection.memos = mem_zalloc(path->memo_count * sizeof *selection.memos);
     json_matches_free(matches);
     json_matches_init(matches);
     follow(&selection, path->steps, root, NULL, 0);
     if (matches->count > UNWEIGHED_MATCHES && may_repeat(path->steps)) charge_for_reading(&selection);
     regex_cache_free(selection.regexes);
+    buffer_free(&selection.remembered);
+    mem_free(selection.memos);
     return !meter_is_spent(&selection.meter);
 }

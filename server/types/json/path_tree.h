@@ -51,6 +51,7 @@ enum term_kind {
 /* A part of a filter. */
 struct path_term {
     enum term_kind kind;
+    size_t memo;            /* From 1 on for a term that does not depend on @, and so is worked out only once. */
     struct path_term *next; /* Among the operands of another term. */
     union {
         struct json literal;
