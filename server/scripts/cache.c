@@ -45,6 +45,7 @@ static struct script *least_recently_used(const struct script_cache *cache)
 
     CHAIN_FOR_EACH(link, &cache->evaled) {
         struct script *script = CONTAINER_OF(link, struct script, link);
+        if (script->added >= counter_get(&oldest->last_used)) break; /* The rest are newer still. */
         if (counter_get(&script->last_used) < counter_get(&oldest->last_used)) oldest = script;
     }
     return oldest;
@@ -61,6 +62,7 @@ static struct script *insert(struct script_cache *cache, const struct digest *di
     counter_add(&cache->count, 1);
     counter_add(&cache->memory, (int64_t)mem_size(script));
     counter_add(&cache->clock, 1);
+    script->added = counter_get(&cache->clock);
     return script;
 }
 

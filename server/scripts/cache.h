@@ -20,6 +20,7 @@ struct script {
     struct digest digest;
     unsigned flags;
     atomic_bool is_dropped; /* From the cache. Its owners should let go of it. */
+    int64_t added;          /* By the cache's clock. */
     struct counter last_used;
     _Atomic size_t owners;
     bool is_loaded;
