@@ -23,9 +23,10 @@ target_link_libraries(slotd_scripting PUBLIC slotd_net PkgConfig::CRYPTO m)
 # The functions that dialect/internals.c and libraries/cjson.c take over.
 set(wrapped
     lua_pushinteger lua_tointegerx luaL_tolstring luaO_str2num luaO_tostring luaO_pushvfstring luaG_opinterror
-    luaT_trybinTM luaT_trybinassocTM luaT_tryconcatTM luaT_gettm luaC_checkfinalizer luaD_shrinkstack luaH_getn luaS_hash
-    lua_getallocf strbuf_init strbuf_new strbuf_resize strbuf_append_string strbuf_free fpconv_g_fmt fpconv_strtod)
-list(APPEND wrapped lua_resume) # For ticks.c.
+    luaT_trybinTM luaT_trybinassocTM luaT_tryconcatTM luaT_gettm luaC_checkfinalizer luaD_shrinkstack luaH_getn
+    luaH_get luaV_flttointeger luaS_hash lua_getallocf
+    strbuf_init strbuf_new strbuf_resize strbuf_append_string strbuf_free fpconv_g_fmt fpconv_strtod)
+list(APPEND wrapped lua_resume luaE_freethread) # For ticks.c.
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(slotd_scripting INTERFACE ${wrapped})
 

@@ -1,6 +1,5 @@
 #include "scripting/convert.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "scripting/errors.h"
@@ -56,7 +55,7 @@ static const char *push_array(lua_State *lua, const char *resp, int64_t count)
     lua_createtable(lua, (int)count, 0);
     for (int64_t i = 1; i <= count; i++) {
         resp = push_reply(lua, resp);
-        lua_rawseti(lua, -2, i);
+        pop_element(lua, -2, i);
     }
     return resp;
 }
@@ -94,7 +93,7 @@ const char *push_reply(lua_State *lua, const char *resp)
     int64_t size;
 
     switch (type) {
-    case ':': lua_pushnumber(lua, (lua_Number)read_integer(&resp)); break;
+    case ':': push_number(lua, (lua_Number)read_integer(&resp)); break;
     case '$':
         size = read_integer(&resp);
         size < 0 ? lua_pushboolean(lua, false) : push_bytes(lua, read_text(&resp, (size_t)size));
@@ -147,7 +146,7 @@ static void write_element(struct conversion *conversion, int type)
 
     if (resp_is_overfull(conversion->writer)) raise_error(lua, "ERR The script's reply exceeds reply-buffer-limit");
     write_value(conversion, type);
-    lua_pop(lua, 1);
+    drop(lua, 1);
     if (conversion->writer->output->buffer.size - conversion->start > engine_of(lua)->heap.limit)
         raise_error(lua, "ERR The script's reply is larger than script-memory-limit");
 }
@@ -157,7 +156,7 @@ static void write_array(struct conversion *conversion, int table)
     lua_State *lua = conversion->lua;
     size_t mark = resp_open_aggregate(conversion->writer), count = 0;
 
-    for (int type; (type = lua_rawgeti(lua, table, (lua_Integer)count + 1)) != LUA_TNIL; count++)
+    for (int type; (type = push_element(lua, value_at(lua, table)->table, (lua_Integer)count + 1)) != LUA_TNIL; count++)
         write_element(conversion, type);
     resp_close_aggregate(conversion->writer, mark, RESP_ARRAY, count);
 }
@@ -169,8 +168,8 @@ static void write_map_or_set(struct conversion *conversion, enum resp_aggregate 
 
     for (lua_pushnil(lua); lua_next(lua, -2); count++) {
         lua_pushvalue(lua, -2);
-        write_element(conversion, lua_type(lua, -1));
-        aggregate == RESP_MAP ? write_element(conversion, lua_type(lua, -1)) : lua_pop(lua, 1);
+        write_element(conversion, type_at(lua, -1));
+        aggregate == RESP_MAP ? write_element(conversion, type_at(lua, -1)) : lua_pop(lua, 1);
     }
     resp_close_aggregate(conversion->writer, mark, aggregate, count);
 }
@@ -193,18 +192,12 @@ static bool write_verbatim(lua_State *lua, struct resp_writer *writer)
     return true;
 }
 
-static void write_table(struct conversion *conversion)
+/* Returns false if no field makes the table anything but an array. */
+static bool write_special(struct conversion *conversion, int table)
 {
     lua_State *lua = conversion->lua;
     struct resp_writer *writer = conversion->writer;
-    int table = lua_gettop(lua);
 
-    if (conversion->depth == REPLY_DEPTH_MAX || !lua_checkstack(lua, STACK_PER_LEVEL)) {
-        resp_write_error(writer, BYTES("ERR reached lua stack limit"));
-        return;
-    }
-    ticks_poll(lua);
-    conversion->depth++;
     if (push_field(lua, table, "err", LUA_TSTRING))
         resp_write_error(writer, to_bytes(lua, -1));
     else if (push_field(lua, table, "ok", LUA_TSTRING))
@@ -217,8 +210,24 @@ static void write_table(struct conversion *conversion)
         write_map_or_set(conversion, RESP_MAP);
     else if (push_field(lua, table, "set", LUA_TTABLE))
         write_map_or_set(conversion, RESP_SET);
-    else if (!push_field(lua, table, "verbatim_string", LUA_TTABLE) || !write_verbatim(lua, writer))
-        write_array(conversion, table);
+    else
+        return push_field(lua, table, "verbatim_string", LUA_TTABLE) && write_verbatim(lua, writer);
+    return true;
+}
+
+static void write_table(struct conversion *conversion)
+{
+    lua_State *lua = conversion->lua;
+    struct resp_writer *writer = conversion->writer;
+    int table = lua_gettop(lua);
+
+    if (conversion->depth == REPLY_DEPTH_MAX || !lua_checkstack(lua, STACK_PER_LEVEL)) {
+        resp_write_error(writer, BYTES("ERR reached lua stack limit"));
+        return;
+    }
+    ticks_poll(lua);
+    conversion->depth++;
+    if (!may_have_fields(lua, table) || !write_special(conversion, table)) write_array(conversion, table);
     conversion->depth--;
     lua_settop(lua, table);
 }
@@ -237,21 +246,17 @@ static void write_value(struct conversion *conversion, int type)
 {
     lua_State *lua = conversion->lua;
     struct resp_writer *writer = conversion->writer;
-    double number;
 
     switch (type) {
     case LUA_TSTRING: resp_write_bulk(writer, to_bytes(lua, -1)); break;
     case LUA_TBOOLEAN: write_boolean(lua, writer); break;
     case LUA_TTABLE: write_table(conversion); break;
-    case LUA_TNUMBER:
-        number = lua_tonumber(lua, -1);
-        resp_write_integer(writer, fabs(number) < 0x1p63 ? (int64_t)number : INT64_MIN);
-        break;
+    case LUA_TNUMBER: resp_write_integer(writer, check_integer(lua, -1)); break;
     default: resp_write_null(writer);
     }
 }
 
 void write_reply(lua_State *lua, struct resp_writer *writer)
 {
-    write_value(&(struct conversion){lua, writer, writer->output->buffer.size, 0}, lua_type(lua, -1));
+    write_value(&(struct conversion){lua, writer, writer->output->buffer.size, 0}, type_at(lua, -1));
 }

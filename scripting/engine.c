@@ -12,17 +12,26 @@
 enum { GARBAGE_LEFT_MAX = 4 * 1024 * 1024, ERROR_KEPT_MAX = 4096 };
 
 /* The upvalues of `invoke`. */
-#define GLOBALS lua_upvalueindex(1)
-#define KEYS_NAME lua_upvalueindex(2)
-#define ARGV_NAME lua_upvalueindex(3)
+enum { GUARDED_GLOBALS = 1, DIRECT_GLOBALS, KEYS_NAME, ARGV_NAME };
 
 static void push_list(lua_State *lua, const struct bytes *items, int count)
 {
     lua_createtable(lua, count, 0);
     for (int i = 0; i < count; i++) {
         push_bytes(lua, items[i]);
-        lua_rawseti(lua, -2, i + 1);
+        pop_element(lua, -2, i + 1);
     }
+}
+
+/* Pops the value. */
+static void set_global(lua_State *lua, int name)
+{
+    for (int globals = GUARDED_GLOBALS; globals <= DIRECT_GLOBALS; globals++) {
+        push_value(lua, value_at(lua, lua_upvalueindex(name)));
+        push_value(lua, value_at(lua, -2));
+        lua_rawset(lua, lua_upvalueindex(globals));
+    }
+    drop(lua, 1);
 }
 
 static int invoke(lua_State *lua)
@@ -32,15 +41,14 @@ static int invoke(lua_State *lua)
     bool as_globals = engine->kind == ENGINE_FOR_EVAL;
 
     lua_rawgeti(lua, LUA_REGISTRYINDEX, invocation->routine);
-    if (as_globals) lua_pushvalue(lua, KEYS_NAME);
     push_list(lua, invocation->keys, invocation->key_count);
-    if (as_globals) lua_rawset(lua, GLOBALS);
-    if (as_globals) lua_pushvalue(lua, ARGV_NAME);
+    if (as_globals) set_global(lua, KEYS_NAME);
     push_list(lua, invocation->arguments, invocation->argument_count);
-    if (as_globals) lua_rawset(lua, GLOBALS);
+    if (as_globals) set_global(lua, ARGV_NAME);
 
     lua_call(lua, as_globals ? 0 : 2, 1);
-    if (!lua_istable(lua, 2) || !fail_with_table(lua, 2)) write_reply(lua, invocation->reply);
+    if (type_at(lua, 2) != LUA_TTABLE || !may_have_fields(lua, 2) || !fail_with_table(lua, 2))
+        write_reply(lua, invocation->reply);
     return 0;
 }
 
@@ -61,7 +69,7 @@ struct engine *engine_create(enum engine_kind kind)
     sandbox_seal(lua);
     lua_pushliteral(lua, "KEYS");
     lua_pushliteral(lua, "ARGV");
-    lua_pushcclosure(lua, invoke, 3);
+    lua_pushcclosure(lua, invoke, ARGV_NAME);
     ASSERT(lua_gettop(lua) == SLOT_INVOKE);
     return engine;
 }
@@ -82,13 +90,15 @@ size_t engine_memory(const struct engine *engine) { return engine->heap.used; }
 /* The collector only runs while scripts do, so it would leave an idle engine with a large run's garbage. */
 static void collect_garbage(lua_State *lua)
 {
-    lua_getupvalue(lua, SLOT_INVOKE, 1);
-    for (int name = 2; name <= 3; name++) {
-        lua_getupvalue(lua, SLOT_INVOKE, name);
-        lua_pushnil(lua);
-        lua_rawset(lua, -3);
+    for (int globals = GUARDED_GLOBALS; globals <= DIRECT_GLOBALS; globals++) {
+        lua_getupvalue(lua, SLOT_INVOKE, globals);
+        for (int name = KEYS_NAME; name <= ARGV_NAME; name++) {
+            lua_getupvalue(lua, SLOT_INVOKE, name);
+            lua_pushnil(lua);
+            lua_rawset(lua, -3);
+        }
+        lua_pop(lua, 1);
     }
-    lua_pop(lua, 1);
     lua_gc(lua, LUA_GCCOLLECT);
 }
 
@@ -154,8 +164,7 @@ static int compile(lua_State *lua)
     struct compilation *compilation = lua_touserdata(lua, 1);
 
     engine_load(lua, compilation->body, "@user_script", "Error compiling script (new function)");
-    sandbox_push_globals_for(lua, compilation->body);
-    lua_setupvalue(lua, -2, 1);
+    sandbox_set_globals(lua, lua_gettop(lua));
     compilation->routine = luaL_ref(lua, LUA_REGISTRYINDEX);
     return 0;
 }

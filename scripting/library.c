@@ -160,8 +160,7 @@ static int compile_and_run(lua_State *lua)
     lua_setupvalue(lua, chunk, 1);
     lua_pushvalue(lua, chunk);
     lua_call(lua, 0, 0);
-    sandbox_push_globals_for(lua, draft->body);
-    lua_setupvalue(lua, chunk, 1);
+    sandbox_set_globals(lua, chunk);
     return 0;
 }
 

@@ -27,7 +27,7 @@ struct words {
 /* Reads all of a Lua function's arguments. Returns an error, or NULL. */
 static inline const char *read_words(lua_State *lua, struct words *words)
 {
-    int count = words->argc = lua_gettop(lua);
+    int count = words->argc = stack_size(lua);
     char *numbers = (char *)words->few_numbers;
 
     words->argv = words->few;
@@ -37,13 +37,13 @@ static inline const char *read_words(lua_State *lua, struct words *words)
         numbers = (char *)(words->argv + count);
     }
     for (int i = 0; i < count; i++) {
-        int type = lua_type(lua, i + 1);
+        int type = type_at(lua, i + 1);
 
         if (type == LUA_TSTRING) {
             words->argv[i] = to_bytes(lua, i + 1);
         } else if (type == LUA_TNUMBER) {
             /* Adding zero turns -0 into 0. */
-            words->argv[i] = double_to_bytes(numbers, lua_tonumber(lua, i + 1) + 0.0);
+            words->argv[i] = double_to_bytes(numbers, check_number(lua, i + 1) + 0.0);
             numbers += DOUBLE_TEXT_MAX;
         } else {
             return "ERR Lua redis lib command arguments must be strings or integers";

@@ -1,13 +1,17 @@
 #include "scripting/sandbox.h"
 
-#include <lauxlib.h>
+#include "scripting/dialect/globals.h"
+#include "scripting/dialect/values.h"
 
-#include "scripting/dialect/source.h"
+#define READ_ONLY "Attempt to modify a readonly table"
 
 /* A view's metatable has this address as a key, which no script can. */
 static const char view_mark;
 
-static int refuse_write(lua_State *lua) { return luaL_error(lua, "Attempt to modify a readonly table"); }
+/* The registry keeps the globals that hold the real libraries under this address. */
+static const char direct_globals_key;
+
+static int refuse_write(lua_State *lua) { return luaL_error(lua, READ_ONLY); }
 
 static int refuse_missing(lua_State *lua)
 {
@@ -39,50 +43,40 @@ void sandbox_make_strict(lua_State *lua)
     lua_setmetatable(lua, -2);
 }
 
-/* Lua 5.4's compiler knows: it refuses the source if every global that it names is a constant around it. */
-static bool may_assign_globals(lua_State *lua, int globals, struct bytes source)
+void sandbox_set_globals(lua_State *lua, int chunk)
 {
-    source_push_translation(lua, source);
-    lua_pushliteral(lua, "local KEYS <const>, ARGV <const>");
-    for (lua_pushnil(lua); lua_next(lua, globals); lua_pop(lua, 1)) {
-        const char *name = lua_tostring(lua, -2);
+    int view = lua_gettop(lua) + 1, guarded = view + 1, direct = view + 2;
 
-        if (!memmem(source.data, source.size, name, strlen(name))) continue;
-        lua_pushfstring(lua, "%s, %s <const>", lua_tostring(lua, -3), name);
-        lua_replace(lua, -4);
-    }
-    lua_pushliteral(lua, " = ...;");
-    lua_rotate(lua, -3, -1);
-    lua_concat(lua, 3);
-
-    size_t size;
-    const char *text = lua_tolstring(lua, -1, &size);
-    int status = luaL_loadbufferx(lua, text, size, "=probe", "t");
-    lua_pop(lua, 2);
-    return status != LUA_OK;
-}
-
-void sandbox_push_globals_for(lua_State *lua, struct bytes source)
-{
     lua_pushglobaltable(lua);
-    luaL_getmetafield(lua, -1, "__index");
-    lua_remove(lua, may_assign_globals(lua, lua_gettop(lua), source) ? -1 : -2);
+    luaL_getmetafield(lua, view, "__index");
+    lua_rawgetp(lua, LUA_REGISTRYINDEX, &direct_globals_key);
+
+    enum globals_use use = globals_use_of(lua, chunk, guarded);
+    lua_pushvalue(lua, use == GLOBALS_FIELDS_READ ? direct : use == GLOBALS_READ ? guarded : view);
+    lua_setupvalue(lua, chunk, 1);
+    lua_pop(lua, 3);
 }
 
 /* Guards. Each stands in for a library function that has no upvalues, and keeps it as its own first upvalue. */
 
-static bool first_is_view(lua_State *lua)
+static inline bool first_is_view(lua_State *lua)
 {
-    if (LIKELY(!lua_getmetatable(lua, 1))) return false;
+    if (LIKELY(!is_table_with_metatable(lua, 1))) return false;
 
+    lua_getmetatable(lua, 1);
     bool is_view = lua_rawgetp(lua, -1, &view_mark) != LUA_TNIL;
     lua_pop(lua, 2);
     return is_view;
 }
 
-static int call_original(lua_State *lua) { return lua_tocfunction(lua, lua_upvalueindex(1))(lua); }
+static int call_original(lua_State *lua) { return value_at(lua, lua_upvalueindex(1))->function(lua); }
 
-static int guard_write(lua_State *lua) { return first_is_view(lua) ? refuse_write(lua) : call_original(lua); }
+static int guard_write(lua_State *lua)
+{
+    if (!first_is_view(lua)) return call_original(lua);
+    lua_pushliteral(lua, READ_ONLY); /* Redis names no line here. */
+    return lua_error(lua);
+}
 
 static int guard_read(lua_State *lua)
 {
@@ -133,6 +127,31 @@ static void disguise_metatable(lua_State *lua)
     lua_pop(lua, 3);
 }
 
+static void push_guarded_and_direct_globals(lua_State *lua)
+{
+    enum { DIRECT_ROOM = 128 }; /* With room to spare, few names collide. */
+    int guarded = lua_gettop(lua) + 1, direct = guarded + 1;
+
+    lua_pushglobaltable(lua);
+    sandbox_make_strict(lua);
+    lua_createtable(lua, 0, DIRECT_ROOM);
+    for (lua_pushnil(lua); lua_next(lua, guarded); lua_pop(lua, 1)) {
+        lua_pushvalue(lua, -2);
+        lua_pushvalue(lua, -2);
+        lua_rawset(lua, direct);
+        if (!lua_istable(lua, -1)) continue;
+        lua_pushvalue(lua, -2);
+        lua_pushvalue(lua, -2);
+        sandbox_make_view(lua);
+        lua_rawset(lua, guarded);
+    }
+    lua_getglobal(lua, "_G");
+    lua_setfield(lua, direct, "_G");
+    sandbox_make_strict(lua);
+    lua_pushvalue(lua, direct);
+    lua_rawsetp(lua, LUA_REGISTRYINDEX, &direct_globals_key);
+}
+
 void sandbox_seal(lua_State *lua)
 {
     guard(lua, "_G", "next", guard_read);
@@ -143,16 +162,7 @@ void sandbox_seal(lua_State *lua)
     guard(lua, "_G", "rawset", guard_write);
     guard(lua, "table", "insert", guard_write);
 
-    lua_pushglobaltable(lua);
-    int globals = lua_gettop(lua);
-    for (lua_pushnil(lua); lua_next(lua, globals); lua_pop(lua, 1)) {
-        if (!lua_istable(lua, -1)) continue;
-        lua_pushvalue(lua, -2);
-        lua_pushvalue(lua, -2);
-        sandbox_make_view(lua);
-        lua_rawset(lua, globals);
-    }
-    sandbox_make_strict(lua);
+    push_guarded_and_direct_globals(lua);
 
     lua_pushliteral(lua, "");
     lua_getglobal(lua, "string");

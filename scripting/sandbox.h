@@ -8,7 +8,8 @@
 
 #include "net/bytes.h"
 
-/* Makes the globals, and every table among them, read-only. Pushes the real table of globals. */
+/* Makes the globals, and every table among them, read-only. Pushes two real tables of globals, to be kept alike:
+ * one that holds views of the libraries, and one that holds the libraries themselves. */
 void sandbox_seal(lua_State *lua);
 
 /* Replaces the table on top of the stack with a view of it. */
@@ -17,6 +18,6 @@ void sandbox_make_view(lua_State *lua);
 /* Makes it an error to read or write a missing field of the table on top of the stack. */
 void sandbox_make_strict(lua_State *lua);
 
-/* Pushes the table in which code with this source should find its globals. Reading through a view takes four times
- * as long, so code that assigns to no existing global gets the real table, which it has no way to name. */
-void sandbox_push_globals_for(lua_State *lua, struct bytes source);
+/* Gives a compiled chunk its globals. Reading through a view takes four times as long, so the chunk gets real tables
+ * wherever its code shows that it can neither change them nor pass them on. */
+void sandbox_set_globals(lua_State *lua, int chunk);

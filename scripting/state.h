@@ -4,8 +4,7 @@
  *             between runs the main stack holds just the values of enum engine_slot. */
 #pragma once
 
-#include <lauxlib.h>
-
+#include "scripting/dialect/values.h"
 #include "scripting/engine.h"
 #include "scripting/heap.h"
 
@@ -17,8 +16,9 @@ struct engine {
 
     /* The run under way. */
     struct script_host *host;
-    struct library_draft *draft; /* Set while a library registers its functions. */
-    const char *stop_error;      /* Once set, every instruction raises it. */
+    struct library_draft *draft;  /* Set while a library registers its functions. */
+    const char *stop_error;       /* Once set, every instruction raises it. */
+    lua_State *_Atomic coroutine; /* The innermost one that runs, for ticks.c. NULL or `lua` if none does. */
 
     struct debugger *debugger; /* Usually NULL. */
 
@@ -37,14 +37,3 @@ bool engine_protect(struct engine *engine, struct script_host *host, const void 
 
 /* Pushes the compiled source, or raises an error that starts with `context`. */
 void engine_load(lua_State *lua, struct bytes source, const char *chunk_name, const char *context);
-
-static inline void push_bytes(lua_State *lua, struct bytes bytes) { lua_pushlstring(lua, bytes.data, bytes.size); }
-
-/* Turns a number into text in place. The result has no data for any other value that is not a string. */
-static inline struct bytes to_bytes(lua_State *lua, int index)
-{
-    struct bytes bytes;
-
-    bytes.data = lua_tolstring(lua, index, &bytes.size);
-    return bytes;
-}

@@ -16,9 +16,9 @@ enum { TICK_NS = 1000 * 1000, POLLING_INSTRUCTIONS = 1000 };
 
 /* ThreadSanitizer holds a signal back until the thread next runs code that it has instrumented. */
 #ifdef __SANITIZE_THREAD__
-enum { MAIN_STATE_POLLS = true };
+enum { SIGNALS_ARE_LATE = true };
 #else
-enum { MAIN_STATE_POLLS = false };
+enum { SIGNALS_ARE_LATE = false };
 #endif
 
 /* Shared between a thread and its own signal handler. */
@@ -44,6 +44,18 @@ static void hook_every(lua_State *lua, int instructions)
     lua_sethook(lua, on_instruction, mask, instructions);
 }
 
+/* How often the hook runs between ticks, or 0 for never. */
+static int polling_interval(lua_State *lua)
+{
+    return SIGNALS_ARE_LATE || engine_of(lua)->debugger ? POLLING_INSTRUCTIONS : 0;
+}
+
+static void interrupt(lua_State *lua)
+{
+    /* Setting a hook walks the whole stack. Done twice a tick, that would leave a deep recursion no time to run. */
+    if (lua_gethookcount(lua) != POLLING_INSTRUCTIONS) hook_every(lua, 1);
+}
+
 static void arm_timer(void)
 {
     ticker.armed = true;
@@ -59,8 +71,9 @@ static void on_alarm(UNUSED int signal)
     ticker.armed = false;
     if (!running) return;
     ticker.due = true;
-    /* Setting a hook walks the whole stack. Done twice a tick, that would leave a deep recursion no time to run. */
-    if (lua_gethookcount(running) != POLLING_INSTRUCTIONS) hook_every(running, 1);
+    interrupt(running);
+    lua_State *coroutine = engine_of(running)->coroutine;
+    if (coroutine && coroutine != running) interrupt(coroutine);
     arm_timer();
     errno = interrupted_errno;
 }
@@ -77,6 +90,12 @@ static void create_timer(void)
     ticker.has_timer = true;
 }
 
+static void set_coroutine(struct engine *engine, lua_State *coroutine)
+{
+    atomic_store_explicit(&engine->coroutine, coroutine, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
 static void set_running(lua_State *lua)
 {
     atomic_store_explicit(&ticker.running, lua, memory_order_relaxed);
@@ -90,7 +109,8 @@ lua_State *ticks_begin(lua_State *lua)
 {
     lua_State *outer = ticker.running;
 
-    if (lua && (MAIN_STATE_POLLS || engine_of(lua)->debugger)) hook_every(lua, POLLING_INSTRUCTIONS);
+    if (lua) set_coroutine(engine_of(lua), NULL);
+    if (lua && polling_interval(lua)) hook_every(lua, POLLING_INSTRUCTIONS);
     set_running(lua);
     return outer;
 }
@@ -117,13 +137,34 @@ void ticks_poll(lua_State *lua)
         hook_every(engine->lua, 1);
         raise_error(lua, engine->stop_error);
     }
-    if (lua_gethookcount(lua) == 1) hook_every(lua, MAIN_STATE_POLLS || lua != engine->lua ? POLLING_INSTRUCTIONS : 0);
+    if (lua_gethookcount(lua) == 1) hook_every(lua, polling_interval(lua));
+}
+
+static inline void switch_to(lua_State *lua)
+{
+    struct engine *engine = engine_of(lua);
+
+    set_coroutine(engine, lua);
+    /* A tick that is due goes along: a tree of short coroutines could otherwise run for ever. */
+    if (UNLIKELY(ticker.due || engine->stop_error)) hook_every(lua, 1);
 }
 
 WRAP(int, lua_resume, lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
 {
-    /* With a tick due, poll at once: a tree of short coroutines could otherwise run for ever. */
-    if (ticker.running)
-        hook_every(coroutine, ticker.due || engine_of(coroutine)->stop_error ? 1 : POLLING_INSTRUCTIONS);
-    return __real_lua_resume(coroutine, from, argument_count, result_count);
+    bool has_ticks = ticker.running;
+
+    if (has_ticks && polling_interval(coroutine)) hook_every(coroutine, POLLING_INSTRUCTIONS);
+    if (has_ticks) switch_to(coroutine);
+    int status = __real_lua_resume(coroutine, from, argument_count, result_count);
+    if (has_ticks) switch_to(from);
+    return status;
+}
+
+/* With no memory for its own error, lua_resume jumps straight to the main state and leaves the coroutine noted. */
+WRAP(void, luaE_freethread, lua_State *lua, lua_State *coroutine)
+{
+    lua_State *running = ticker.running;
+
+    if (running && engine_of(running)->coroutine == coroutine) set_coroutine(engine_of(running), NULL);
+    __real_luaE_freethread(lua, coroutine);
 }

@@ -1,8 +1,7 @@
 /* ticks.h: gives a running script's host a turn about every millisecond, and stops the script if the host says so.
  *
  * A count hook nearly halves Lua's speed, so scripts run without one. A timer of the thread's own sends SIGALRM, whose
- * handler installs a hook for one instruction; Lua allows that. Only coroutines, which the handler cannot find, always
- * have a hook. The timer stops once it finds no script running.
+ * handler installs a hook for one instruction; Lua allows that. The timer stops once it finds no script running.
  *
  * Thread: any. Runs may nest, because a host's tick may run another engine. */
 #pragma once

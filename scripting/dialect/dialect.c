@@ -14,7 +14,7 @@ void dialect_open(lua_State *lua)
         {"cmsgpack", open_cmsgpack}, {"struct", open_struct},
     };
 
-    internals_unreserve(lua, "goto");
+    internals_prepare(lua);
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
         lua_pushcfunction(lua, libraries[i].func);
         lua_call(lua, 0, 1);

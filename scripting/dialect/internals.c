@@ -2,62 +2,41 @@
  * original. CMakeLists.txt lists the names. */
 #include "scripting/dialect/internals.h"
 
-#include <lauxlib.h>
 #include <math.h>
 #include <string.h>
 
 #include "scripting/dialect/messages.h"
-#include "scripting/dialect/numbers.h"
+#include "scripting/dialect/values.h"
 #include "scripting/dialect/wrap.h"
 
-_Static_assert(LUA_VERSION_NUM == 504, "the layouts below are those of Lua 5.4");
-
-/* The start of every collectable object, and the rest of a string's header. */
-struct object {
-    struct object *next;
-    uint8_t tag, marks;
-    uint8_t keyword, short_size;
-    unsigned hash;
-    size_t long_size;
-    char text[];
-};
-
-struct value {
-    union {
-        struct object *object;
-        lua_Integer integer;
-        lua_Number real;
-    };
-    uint8_t tag;
-};
-
-enum { TAG_TYPE = 0x0f, TAG_INTEGER = LUA_TNUMBER, TAG_REAL = LUA_TNUMBER | 0x10, TAG_COLLECTABLE = 0x40 };
 enum { EVENT_LEN = 4, EVENT_ADD = 6 }; /* The arithmetic events follow in the order of LUA_OPADD and its kin. */
 
-struct object *luaS_newlstr(lua_State *lua, const char *text, size_t size);
-int luaV_tonumber_(const struct value *value, lua_Number *number);
-int luaO_rawarith(lua_State *lua, int operation, const struct value *a, const struct value *b, struct value *result);
-unsigned luaH_realasize(const struct object *table);
-const struct value *luaH_getint(struct object *table, lua_Integer key);
+/* Under this address the registry has a weak list of one: the thread of the last __concat handler. */
+static const char spare_thread_key;
 
-void internals_unreserve(lua_State *lua, const char *keyword)
+void internals_prepare(lua_State *lua)
 {
-    CONTAINER_OF(lua_pushstring(lua, keyword), struct object, text)->keyword = 0;
+    CONTAINER_OF(lua_pushliteral(lua, "goto"), struct lua_string, text)->keyword = 0;
     lua_pop(lua, 1);
+
+    lua_createtable(lua, 1, 0);
+    lua_createtable(lua, 0, 1);
+    lua_pushliteral(lua, "v");
+    lua_setfield(lua, -2, "__mode");
+    lua_setmetatable(lua, -2);
+    lua_rawsetp(lua, LUA_REGISTRYINDEX, &spare_thread_key);
 }
 
 /* Numbers are doubles */
 
-WRAP(void, lua_pushinteger, lua_State *lua, lua_Integer integer) { lua_pushnumber(lua, (lua_Number)integer); }
-
-void internals_push_index(lua_State *lua, lua_Integer index) { __real_lua_pushinteger(lua, index); }
+WRAP(void, lua_pushinteger, lua_State *lua, lua_Integer integer) { push_number(lua, (lua_Number)integer); }
 
 WRAP(lua_Integer, lua_tointegerx, lua_State *lua, int index, int *is_number)
 {
     return number_to_i64(lua_tonumberx(lua, index, is_number));
 }
 
-WRAP(size_t, luaO_str2num, const char *text, struct value *result)
+WRAP(size_t, luaO_str2num, const char *text, struct lua_value *result)
 {
     size_t size = strlen(text);
     double number;
@@ -65,18 +44,17 @@ WRAP(size_t, luaO_str2num, const char *text, struct value *result)
     if (text[0] == '0' && !strncmp(text, INDEX_NUMERAL_PREFIX, strlen(INDEX_NUMERAL_PREFIX)))
         return __real_luaO_str2num(text, result);
     if (!number_parse(text, &number)) return 0;
-    result->real = number;
-    result->tag = TAG_REAL;
+    value_set_real(result, number);
     return size + 1;
 }
 
-WRAP(void, luaO_tostring, lua_State *lua, struct value *value)
+WRAP(void, luaO_tostring, lua_State *lua, struct lua_value *value)
 {
     char text[NUMBER_TEXT_MAX];
-    char *end = number_write(text, value->tag == TAG_INTEGER ? (double)value->integer : value->real);
+    char *end = number_write(text, value_real(value));
 
-    value->object = luaS_newlstr(lua, text, (size_t)(end - text));
-    value->tag = value->object->tag | TAG_COLLECTABLE;
+    value->string = luaS_newlstr(lua, text, (size_t)(end - text));
+    value->tag = value->string->tag | TAG_COLLECTABLE;
 }
 
 WRAP(const char *, luaL_tolstring, lua_State *lua, int index, size_t *size)
@@ -87,11 +65,16 @@ WRAP(const char *, luaL_tolstring, lua_State *lua, int index, size_t *size)
 }
 
 /* Stands in for fmod in Lua's `%` alone. It rounds differently, which shows in fractions and beyond 2^53. */
-REDIRECTED(double, dialect_modulo, double a, double b) { return a - floor(a / b) * b; }
+REDIRECTED(double, dialect_modulo, double a, double b)
+{
+    double quotient = a / b;
+
+    return a - (quotient > 0 && quotient < 0x1p63 ? (double)(int64_t)quotient : floor(quotient)) * b;
+}
 
 /* Text takes part in arithmetic, without metamethods */
 
-static bool as_real(const struct value *value, struct value *real)
+static bool as_real(const struct lua_value *value, struct lua_value *real)
 {
     real->tag = TAG_REAL;
     if (value->tag != TAG_REAL) return luaV_tonumber_(value, &real->real);
@@ -99,50 +82,66 @@ static bool as_real(const struct value *value, struct value *real)
     return true;
 }
 
-static bool calculate(lua_State *lua, const struct value *a, const struct value *b, struct value *result, int event)
+static bool calculate(lua_State *lua, const struct lua_value *a, const struct lua_value *b, struct lua_value *result,
+                      int event)
 {
-    struct value x, y;
+    struct lua_value x, y;
 
     return as_real(a, &x) && as_real(b, &y) && luaO_rawarith(lua, event - EVENT_ADD + LUA_OPADD, &x, &y, result);
 }
 
-WRAP(void, luaT_trybinTM, lua_State *lua, const struct value *a, const struct value *b, struct value *result, int event)
+WRAP(void, luaT_trybinTM, lua_State *lua, const struct lua_value *a, const struct lua_value *b,
+     struct lua_value *result, int event)
 {
     if (!calculate(lua, a, b, result, event)) __real_luaT_trybinTM(lua, a, b, result, event);
 }
 
-WRAP(void, luaT_trybinassocTM, lua_State *lua, const struct value *a, const struct value *b, int flipped,
-     struct value *result, int event)
+WRAP(void, luaT_trybinassocTM, lua_State *lua, const struct lua_value *a, const struct lua_value *b, int flipped,
+     struct lua_value *result, int event)
 {
     __wrap_luaT_trybinTM(lua, flipped ? b : a, flipped ? a : b, result, event);
 }
 
-WRAP(void, luaG_opinterror, lua_State *lua, const struct value *a, const struct value *b, const char *operation)
+WRAP(void, luaG_opinterror, lua_State *lua, const struct lua_value *a, const struct lua_value *b, const char *operation)
 {
-    struct value real;
-    const struct value *culprit = as_real(a, &real) ? b : a;
+    struct lua_value real;
+    const struct lua_value *culprit = as_real(a, &real) ? b : a;
 
     __real_luaG_opinterror(lua, culprit, culprit, operation);
 }
 
 /* Tables */
 
-WRAP(const struct value *, luaT_gettm, struct object *metatable, int event, struct object *name)
+/* Lua expects a position to be one of its integers, and takes a long way for a double. */
+WRAP(const struct lua_value *, luaH_get, struct lua_table *table, const struct lua_value *key)
+{
+    if (key->tag == TAG_REAL && LIKELY(number_is_i64(key->real))) return element_at(table, number_to_i64(key->real));
+    return __real_luaH_get(table, key);
+}
+
+WRAP(int, luaV_flttointeger, lua_Number number, lua_Integer *integer, int rounding)
+{
+    if (rounding) return __real_luaV_flttointeger(number, integer, rounding);
+    *integer = number_to_i64(number);
+    return number_is_i64(number);
+}
+
+WRAP(const struct lua_value *, luaT_gettm, struct lua_table *metatable, int event, struct lua_string *name)
 {
     return event == EVENT_LEN ? NULL : __real_luaT_gettm(metatable, event, name);
 }
 
 /* A script's finalizer would run with hooks off, in the middle of some other script. */
-WRAP(void, luaC_checkfinalizer, lua_State *lua, struct object *object, struct object *metatable)
+WRAP(void, luaC_checkfinalizer, lua_State *lua, struct lua_table *object, struct lua_table *metatable)
 {
     if (object->tag != LUA_TTABLE) __real_luaC_checkfinalizer(lua, object, metatable);
 }
 
-static bool holds(struct object *table, lua_Integer index) { return luaH_getint(table, index)->tag & TAG_TYPE; }
+static bool holds(struct lua_table *table, lua_Integer index) { return value_type(element_at(table, index)); }
 
 /* A list with holes has several lengths, and 5.1 finds its one by bisection. Scripts come to depend on that in
  * short lists, such as a command's optional arguments; long ones keep the constant time of 5.4. */
-WRAP(lua_Unsigned, luaH_getn, struct object *table)
+WRAP(lua_Unsigned, luaH_getn, struct lua_table *table)
 {
     enum { SHORT_LIST = 64 };
     unsigned present = 0, absent = luaH_realasize(table);
@@ -166,27 +165,44 @@ WRAP(unsigned, luaS_hash, UNUSED const char *text, UNUSED size_t size, UNUSED un
 
 WRAP(void, luaD_shrinkstack, UNUSED lua_State *lua) {}
 
+static lua_State *push_idle_thread(lua_State *lua)
+{
+    lua_Debug activation;
+
+    lua_rawgetp(lua, LUA_REGISTRYINDEX, &spare_thread_key);
+    push_element(lua, check_table(lua, -1), 1);
+    lua_State *thread = lua_tothread(lua, -1);
+    if (!thread || lua_status(thread) != LUA_OK || lua_getstack(thread, 0, &activation) || stack_size(thread)) {
+        drop(lua, 1);
+        thread = lua_newthread(lua);
+        push_value(lua, value_at(lua, -1));
+        lua_rawseti(lua, -3, 1);
+    }
+    lua_copy(lua, -1, -2);
+    drop(lua, 1);
+    return thread;
+}
+
+/* The operands are on top, and Lua keeps five spare slots above them. */
 WRAP(void, luaT_tryconcatTM, lua_State *lua)
 {
     if (!luaL_getmetafield(lua, -2, "__concat") && !luaL_getmetafield(lua, -1, "__concat")) {
         __real_luaT_tryconcatTM(lua);
         return;
     }
+    enum { LEFT = -4, RIGHT, HANDLER };
+    lua_State *thread = push_idle_thread(lua);
+    push_value(thread, value_at(lua, HANDLER));
+    push_value(thread, value_at(lua, LEFT));
+    push_value(thread, value_at(lua, RIGHT));
 
-    /* The operands are on top, and Lua keeps five spare slots above them. */
-    lua_State *handler = lua_newthread(lua);
-    lua_insert(lua, -2);
-    lua_pushvalue(lua, -4);
-    lua_pushvalue(lua, -4);
-    lua_xmove(lua, handler, 3);
-
-    int results, status = lua_resume(handler, lua, 2, &results);
+    int results, status = lua_resume(thread, lua, 2, &results);
     if (status == LUA_YIELD) luaL_error(lua, MESSAGE_CANNOT_YIELD);
-    if (status == LUA_OK) lua_settop(handler, 1);
-    lua_xmove(handler, lua, 1);
+    push_value(lua, value_at(thread, status == LUA_OK ? 1 : -1));
     if (status != LUA_OK) lua_error(lua);
-    lua_replace(lua, -4);
-    lua_pop(lua, 1);
+    drop(thread, results);
+    lua_copy(lua, -1, LEFT - 1);
+    drop(lua, 3);
 }
 
 /* Buffers

@@ -1,7 +1,4 @@
-/* internals.h: what the dialect needs from behind Lua's public interface.
- *
- * Only internals.c knows Lua 5.4's private symbols and layouts. The build runs self_test/main.c, which fails if
- * the installed Lua no longer fits them. */
+/* internals.h: changes what Lua 5.4 does from within, where 5.1 does otherwise. */
 #pragma once
 
 #include <lua.h>
@@ -9,8 +6,5 @@
 /* A numeral that starts like this compiles to one of Lua's integers. Every other one is a double. */
 #define INDEX_NUMERAL_PREFIX "0X00"
 
-/* Makes a keyword an ordinary name for the life of the state. */
-void internals_unreserve(lua_State *lua, const char *keyword);
-
-/* Pushes one of Lua's integers, which is how tables store whole keys. */
-void internals_push_index(lua_State *lua, lua_Integer index);
+/* For a new state. */
+void internals_prepare(lua_State *lua);

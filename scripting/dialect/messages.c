@@ -32,6 +32,7 @@ static const char *reword_type_error(char *storage, va_list arguments)
 
 const char *messages_reword_runtime_error(char storage[MESSAGE_MAX], const char *format, va_list arguments)
 {
+    if (*format == '%') return NULL; /* As most are, such as the place before every error. */
     if (!strcmp(format, "attempt to %s a %s value%s")) return reword_type_error(storage, arguments);
     if (!strcmp(format, "bad 'for' %s (number expected, got %s)")) {
         snprintf(storage, MESSAGE_MAX, "'for' %s must be a number", va_arg(arguments, const char *));

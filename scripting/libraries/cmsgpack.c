@@ -111,7 +111,7 @@ static bool survey_table(lua_State *lua, size_t *count)
     lua_Integer last = 0;
 
     *count = 0;
-    for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1)) {
+    for (lua_pushnil(lua); lua_next(lua, -2); drop(lua, 1)) {
         lua_Integer position = only_positions && lua_isinteger(lua, -2) ? lua_tointeger(lua, -2) : 0;
         only_positions = position > 0;
         last = MAX(last, position);
@@ -137,7 +137,7 @@ static void pack_table(struct packer *packer, int depth)
 
     if (is_array) {
         for (size_t i = 1; i <= count; i++) {
-            lua_rawgeti(lua, -1, (lua_Integer)i);
+            push_element(lua, check_table(lua, -1), (lua_Integer)i);
             pack_value(packer, depth + 1);
         }
         return;
@@ -153,19 +153,19 @@ static void pack_table(struct packer *packer, int depth)
 static void pack_value(struct packer *packer, int depth)
 {
     lua_State *lua = packer->pace.lua;
-    int type = lua_type(lua, -1);
+    int type = type_at(lua, -1);
 
     if (type == LUA_TSTRING)
         pack_string(packer, check_bytes(lua, -1));
     else if (type == LUA_TNUMBER)
-        pack_number(packer, lua_tonumber(lua, -1));
+        pack_number(packer, check_number(lua, -1));
     else if (type == LUA_TBOOLEAN)
         put(packer, lua_toboolean(lua, -1) ? TRUE_VALUE : FALSE_VALUE, 0, 0);
     else if (type == LUA_TTABLE && depth < PACK_DEPTH_MAX)
         pack_table(packer, depth);
     else
         put(packer, NIL, 0, 0);
-    lua_pop(lua, 1);
+    drop(lua, 1);
 }
 
 static int cmsgpack_pack(lua_State *lua)
@@ -230,7 +230,7 @@ static void unpack_array(struct unpacker *unpacker, size_t count, int depth)
     lua_createtable(unpacker->lua, (int)MIN(count, PREALLOCATED_MAX), 0);
     for (size_t i = 1; i <= count; i++) {
         unpack_value(unpacker, depth + 1);
-        lua_rawseti(unpacker->lua, -2, (lua_Integer)i);
+        pop_element(unpacker->lua, -2, (lua_Integer)i);
     }
 }
 

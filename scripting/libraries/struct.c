@@ -1,8 +1,8 @@
 /* struct.pack, unpack and size: binary records described by a format such as ">HI4c0". */
-#include <ctype.h>
 #include <endian.h>
 
-#include "scripting/dialect/numbers.h"
+#include "scripting/dialect/characters.h"
+#include "scripting/dialect/values.h"
 #include "scripting/libraries/libraries.h"
 
 enum { INTEGER_SIZE_MAX = 32, NATIVE_ALIGNMENT = 8 };
@@ -29,15 +29,15 @@ union real_bits {
 
 static struct format check_format(lua_State *lua)
 {
-    return (struct format){lua, luaL_checkstring(lua, 1), BYTE_ORDER == BIG_ENDIAN, 1};
+    return (struct format){lua, check_bytes(lua, 1).data, BYTE_ORDER == BIG_ENDIAN, 1};
 }
 
 static size_t parse_count(struct format *format, size_t absent)
 {
     size_t count = 0;
 
-    if (!isdigit((unsigned char)*format->at)) return absent;
-    while (isdigit((unsigned char)*format->at)) {
+    if (!character_is(*format->at, CLASS_DIGIT)) return absent;
+    while (character_is(*format->at, CLASS_DIGIT)) {
         count = count * 10 + (size_t)(*format->at++ - '0');
         if (count > INT_MAX) RAISE(format->lua, "integral size overflow");
     }
@@ -46,7 +46,7 @@ static size_t parse_count(struct format *format, size_t absent)
 
 static void parse_settings(struct format *format)
 {
-    while (*format->at && strchr(" <>!", *format->at)) {
+    while (*format->at == ' ' || *format->at == '<' || *format->at == '>' || *format->at == '!') {
         char option = *format->at++;
 
         if (option == '<' || option == '>') format->big_endian = option == '>';
@@ -57,10 +57,10 @@ static void parse_settings(struct format *format)
     }
 }
 
-static struct field parse_field(struct format *format)
+static inline struct field parse_field(struct format *format)
 {
     char option = *format->at++;
-    struct field field = {.kind = islower((unsigned char)option) ? SIGNED : UNSIGNED};
+    struct field field = {.kind = character_is(option, CLASS_LOWER) ? SIGNED : UNSIGNED};
 
     switch (option) {
     case 'b':
@@ -87,7 +87,7 @@ static struct field parse_field(struct format *format)
 }
 
 /* Reads the field that follows `offset` bytes of a record, if there is one. */
-static bool next_field(struct format *format, size_t offset, struct field *field)
+static inline bool next_field(struct format *format, size_t offset, struct field *field)
 {
     parse_settings(format);
     if (!*format->at) return false;
@@ -138,7 +138,7 @@ static int struct_pack(lua_State *lua)
             add_bytes(&out, field.size ? bytes_slice(text, 0, field.size) : text);
             add_zeros(&out, field.kind == TERMINATED_TEXT);
         } else if (field.kind != FILLER) {
-            pack_number(&format, &out, field, luaL_checknumber(lua, argument++));
+            pack_number(&format, &out, field, check_number(lua, argument++));
         }
     }
     luaL_pushresult(&out);
@@ -162,7 +162,7 @@ static double unpack_number(const struct format *format, struct field field, con
 /* The size of a c0 field is the value before it, which is not returned. */
 static size_t pop_size(lua_State *lua, int first_result)
 {
-    if (lua_gettop(lua) < first_result || !lua_isnumber(lua, -1)) RAISE(lua, "format 'c0' needs a previous size");
+    if (stack_size(lua) < first_result || !lua_isnumber(lua, -1)) RAISE(lua, "format 'c0' needs a previous size");
     size_t size = (size_t)lua_tointeger(lua, -1);
     lua_pop(lua, 1);
     return size;
@@ -172,8 +172,8 @@ static int struct_unpack(lua_State *lua)
 {
     struct format format = check_format(lua);
     struct bytes data = check_bytes(lua, 2);
-    size_t offset = (size_t)luaL_optinteger(lua, 3, 1);
-    int first_result = lua_gettop(lua) + 1;
+    size_t offset = (size_t)optional_integer(lua, 3, 1);
+    int first_result = stack_size(lua) + 1;
 
     luaL_argcheck(lua, offset, 3, "offset must be 1 or greater");
     offset--;
@@ -181,7 +181,7 @@ static int struct_unpack(lua_State *lua)
         if (field.kind == COUNTED_TEXT && !field.size) field.size = pop_size(lua, first_result);
         offset += field.padding;
         luaL_argcheck(lua, field.size <= data.size && offset <= data.size - field.size, 2, "data string too short");
-        luaL_checkstack(lua, 2, "too many results");
+        if (stack_size(lua) >= LUA_MINSTACK) luaL_checkstack(lua, 2, "too many results");
 
         const char *from = data.data + offset;
         if (field.kind == TERMINATED_TEXT) {
@@ -191,11 +191,11 @@ static int struct_unpack(lua_State *lua)
         } else if (field.kind == COUNTED_TEXT) {
             lua_pushlstring(lua, from, field.size);
         } else if (field.kind != FILLER) {
-            lua_pushnumber(lua, unpack_number(&format, field, from));
+            push_number(lua, unpack_number(&format, field, from));
         }
     }
     lua_pushinteger(lua, (lua_Integer)(offset + 1));
-    return lua_gettop(lua) - first_result + 1;
+    return stack_size(lua) - first_result + 1;
 }
 
 static int struct_size(lua_State *lua)

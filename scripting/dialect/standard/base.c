@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "scripting/dialect/dialect.h"
-#include "scripting/dialect/internals.h"
-#include "scripting/dialect/numbers.h"
 #include "scripting/dialect/pace.h"
 #include "scripting/dialect/standard/standard.h"
 
@@ -22,32 +20,36 @@ static bool parse_in_base(const char *text, int base, double *number)
 
 static int base_tonumber(lua_State *lua)
 {
-    lua_Integer base = lua_gettop(lua) > 1 ? optional_int(lua, 2, 10) : 10;
-    int type = lua_type(lua, 1);
+    lua_Integer base = optional_int(lua, 2, 10);
+    int type = type_at(lua, 1);
     double number = 0;
     bool valid = false;
 
     if (base != 10) {
-        const char *text = luaL_checkstring(lua, 1);
+        const char *text = check_bytes(lua, 1).data;
         luaL_argcheck(lua, base >= 2 && base <= 36, 2, "base out of range");
         valid = parse_in_base(text, (int)base, &number);
     } else if (type == LUA_TSTRING) {
-        valid = number_parse(lua_tostring(lua, 1), &number);
+        valid = number_parse(check_bytes(lua, 1).data, &number);
     } else if (type == LUA_TNUMBER) {
         valid = true;
-        number = lua_tonumber(lua, 1);
+        number = check_number(lua, 1);
     } else {
         luaL_checkany(lua, 1);
     }
-    valid ? lua_pushnumber(lua, number) : lua_pushnil(lua);
+    valid ? push_number(lua, number) : lua_pushnil(lua);
     return 1;
 }
 
 static int base_tostring(lua_State *lua)
 {
+    if (to_bytes(lua, 1).data) {
+        push_value(lua, value_at(lua, 1));
+        return 1;
+    }
     luaL_checkany(lua, 1);
     if (luaL_callmeta(lua, 1, "__tostring")) return 1;
-    if (lua_isstring(lua, 1) || lua_isboolean(lua, 1) || lua_isnil(lua, 1))
+    if (lua_isboolean(lua, 1) || lua_isnil(lua, 1))
         luaL_tolstring(lua, 1, NULL);
     else
         lua_pushfstring(lua, "%s: %p", luaL_typename(lua, 1), lua_topointer(lua, 1));
@@ -59,27 +61,26 @@ static int base_tostring(lua_State *lua)
 /* Tables hold whole keys as Lua's integers, which a script must not get: they wrap around. */
 static int base_next(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
-    lua_settop(lua, 2);
-    if (lua_type(lua, 2) == LUA_TNUMBER) {
-        double key = lua_tonumber(lua, 2);
-        if (number_is_i64(key)) internals_push_index(lua, number_to_i64(key));
+    struct lua_table *table = check_table(lua, 1);
+    struct lua_value *key = thread_of(lua)->top;
+
+    push_value(lua, value_at(lua, 2));
+    if (key->tag == TAG_REAL && number_is_i64(key->real)) {
+        key->integer = number_to_i64(key->real);
+        key->tag = TAG_INTEGER;
     }
-    if (!lua_next(lua, 1)) {
+    if (!luaH_next(lua, table, key)) {
         lua_pushnil(lua);
         return 1;
     }
-    if (lua_isinteger(lua, -2)) {
-        lua_pushnumber(lua, lua_tonumber(lua, -2));
-        lua_copy(lua, -1, -3);
-        lua_pop(lua, 1);
-    }
+    thread_of(lua)->top++;
+    if (key->tag == TAG_INTEGER) value_set_real(key, (double)key->integer);
     return 2;
 }
 
 static int base_pairs(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     lua_pushcfunction(lua, base_next);
     lua_pushvalue(lua, 1);
     lua_pushnil(lua);
@@ -89,15 +90,15 @@ static int base_pairs(lua_State *lua)
 static int next_in_list(lua_State *lua)
 {
     lua_Integer index = check_int(lua, 2) + 1;
+    struct lua_table *table = check_table(lua, 1);
 
-    luaL_checktype(lua, 1, LUA_TTABLE);
-    lua_pushinteger(lua, index);
-    return lua_rawgeti(lua, 1, index) == LUA_TNIL ? 0 : 2;
+    push_number(lua, (double)index);
+    return push_element(lua, table, index) == LUA_TNIL ? 0 : 2;
 }
 
 static int base_ipairs(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     lua_pushcfunction(lua, next_in_list);
     lua_pushvalue(lua, 1);
     lua_pushinteger(lua, 0);
@@ -106,18 +107,40 @@ static int base_ipairs(lua_State *lua)
 
 static int base_unpack(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    struct lua_table *table = check_table(lua, 1);
     lua_Integer first = optional_int(lua, 2, 1), last = optional_int(lua, 3, (lua_Integer)lua_rawlen(lua, 1));
     lua_Integer count = MAX(last - first + 1, 0);
 
     if (count >= INT_MAX || !lua_checkstack(lua, (int)count)) RAISE(lua, "too many results to unpack");
-    for (lua_Integer i = first; i <= last; i++) lua_rawgeti(lua, 1, i);
+    for (lua_Integer i = first; i <= last; i++) push_element(lua, table, i);
     return (int)count;
+}
+
+static void keep_arguments(lua_State *lua, int count)
+{
+    if (UNLIKELY(stack_size(lua) < count)) luaL_checkany(lua, stack_size(lua) + 1);
+    drop(lua, stack_size(lua) - count);
+}
+
+static int base_rawget(lua_State *lua)
+{
+    check_table(lua, 1);
+    keep_arguments(lua, 2);
+    lua_rawget(lua, 1);
+    return 1;
+}
+
+static int base_rawset(lua_State *lua)
+{
+    check_table(lua, 1);
+    keep_arguments(lua, 3);
+    lua_rawset(lua, 1);
+    return 1;
 }
 
 static int base_setmetatable(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     luaL_argcheck(lua, lua_isnil(lua, 2) || lua_istable(lua, 2), 2, "nil or table expected");
     if (luaL_getmetafield(lua, 1, "__metatable")) RAISE(lua, "cannot change a protected metatable");
     lua_settop(lua, 2);
@@ -129,9 +152,9 @@ static int base_setmetatable(lua_State *lua)
 
 static int base_assert(lua_State *lua)
 {
+    if (LIKELY(lua_toboolean(lua, 1))) return stack_size(lua);
     luaL_checkany(lua, 1);
-    if (!lua_toboolean(lua, 1)) RAISE(lua, "%s", luaL_optstring(lua, 2, "assertion failed!"));
-    return lua_gettop(lua);
+    RAISE(lua, "%s", luaL_optstring(lua, 2, "assertion failed!"));
 }
 
 static int base_error(lua_State *lua)
@@ -151,7 +174,7 @@ static int base_error(lua_State *lua)
 static int base_pcall(lua_State *lua)
 {
     luaL_checkany(lua, 1);
-    bool succeeded = lua_pcall(lua, lua_gettop(lua) - 1, LUA_MULTRET, 0) == LUA_OK;
+    bool succeeded = lua_pcall(lua, stack_size(lua) - 1, LUA_MULTRET, 0) == LUA_OK;
 
     if (!succeeded && lua_istable(lua, 1)) {
         lua_getfield(lua, 1, "err");
@@ -160,22 +183,22 @@ static int base_pcall(lua_State *lua)
     luaL_checkstack(lua, 1, NULL);
     lua_pushboolean(lua, succeeded);
     lua_insert(lua, 1);
-    return lua_gettop(lua);
+    return stack_size(lua);
 }
 
 /* The handler runs after the stack has unwound. Run at the place of a kill, it would have hooks off. */
 static int base_xpcall(lua_State *lua)
 {
     luaL_checkany(lua, 2);
-    lua_settop(lua, 2);
-    lua_pushvalue(lua, 1);
+    keep_arguments(lua, 2);
+    push_value(lua, value_at(lua, 1));
     bool succeeded = lua_pcall(lua, 0, LUA_MULTRET, 0) == LUA_OK;
 
     succeeded ? lua_remove(lua, 2) : (void)lua_pcall(lua, 1, 1, 0);
     luaL_checkstack(lua, 1, NULL);
     lua_pushboolean(lua, succeeded);
     lua_replace(lua, 1);
-    return lua_gettop(lua);
+    return stack_size(lua);
 }
 
 /* Compiling */
@@ -250,7 +273,7 @@ static int base_collectgarbage(lua_State *lua)
 
 int open_base(lua_State *lua)
 {
-    static const char *const unchanged[] = {"getmetatable", "rawequal", "rawget", "rawset", "select", "type", NULL};
+    static const char *const unchanged[] = {"getmetatable", "rawequal", "select", "type", NULL};
     static const luaL_Reg own[] = {
         {"assert", base_assert},
         {"collectgarbage", base_collectgarbage},
@@ -262,6 +285,8 @@ int open_base(lua_State *lua)
         {"next", base_next},
         {"pairs", base_pairs},
         {"pcall", base_pcall},
+        {"rawget", base_rawget},
+        {"rawset", base_rawset},
         {"setmetatable", base_setmetatable},
         {"tonumber", base_tonumber},
         {"tostring", base_tostring},

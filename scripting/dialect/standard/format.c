@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "net/number.h"
-#include "scripting/dialect/numbers.h"
 #include "scripting/dialect/standard/standard.h"
 
 #define FLAGS "-+ #0"
@@ -48,15 +47,14 @@ static const char *c_format(struct conversion *conversion, const char *length_mo
 static void add_quoted(luaL_Buffer *out, struct bytes text)
 {
     luaL_addchar(out, '"');
-    for (size_t i = 0; i < text.size; i++) {
-        char character = text.data[i];
+    for (const char *at = text.data;; at++) {
+        struct bytes plain = {at, strcspn(at, "\"\\\n\r")};
 
-        if (character == '\r' || character == '\0') {
-            luaL_addstring(out, character ? "\\r" : "\\000");
-            continue;
-        }
-        if (character == '"' || character == '\\' || character == '\n') luaL_addchar(out, '\\');
-        luaL_addchar(out, character);
+        add_bytes(out, plain);
+        at += plain.size;
+        if (at == text.data + text.size) break;
+        luaL_addchar(out, '\\');
+        add_bytes(out, *at == '\r' ? BYTES("r") : *at ? (struct bytes){at, 1} : BYTES("000"));
     }
     luaL_addchar(out, '"');
 }
@@ -70,7 +68,7 @@ static void add_converted(lua_State *lua, luaL_Buffer *out, struct conversion *c
     switch (conversion->letter) {
     case 'd':
     case 'i': {
-        long long integer = luaL_checkinteger(lua, argument);
+        long long integer = check_integer(lua, argument);
         if (plain)
             *write_i64(item, integer) = '\0';
         else
@@ -82,14 +80,14 @@ static void add_converted(lua_State *lua, luaL_Buffer *out, struct conversion *c
     case 'x':
     case 'X':
         snprintf(item, sizeof item, c_format(conversion, "ll"),
-                 (unsigned long long)number_to_u64(luaL_checknumber(lua, argument)));
+                 (unsigned long long)number_to_u64(check_number(lua, argument)));
         break;
     case 'c': snprintf(item, sizeof item, c_format(conversion, ""), (int)check_int(lua, argument)); break;
     case 'e':
     case 'E':
     case 'f':
     case 'g':
-    case 'G': snprintf(item, sizeof item, c_format(conversion, ""), luaL_checknumber(lua, argument)); break;
+    case 'G': snprintf(item, sizeof item, c_format(conversion, ""), check_number(lua, argument)); break;
     case 'q': add_quoted(out, check_bytes(lua, argument)); return;
     case 's': {
         struct bytes text = check_bytes(lua, argument);
@@ -105,13 +103,13 @@ static void add_converted(lua_State *lua, luaL_Buffer *out, struct conversion *c
     }
     default: RAISE(lua, "invalid option '%%%s' to 'format'", (char[]){conversion->letter, '\0'});
     }
-    luaL_addstring(out, item);
+    add_bytes(out, bytes_of(item));
 }
 
 int string_format(lua_State *lua)
 {
     struct bytes format = check_bytes(lua, 1);
-    int argument = 1, count = lua_gettop(lua);
+    int argument = 1, count = stack_size(lua);
     luaL_Buffer out;
 
     luaL_buffinit(lua, &out);

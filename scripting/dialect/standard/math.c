@@ -20,22 +20,22 @@ static const struct unary {
 
 static int returning(lua_State *lua, double number)
 {
-    lua_pushnumber(lua, number);
+    push_number(lua, number);
     return 1;
 }
 
 static int math_unary(lua_State *lua)
 {
-    const struct unary *unary = lua_touserdata(lua, lua_upvalueindex(1));
+    const struct unary *unary = value_at(lua, lua_upvalueindex(1))->pointer;
 
-    return returning(lua, unary->function(luaL_checknumber(lua, 1)));
+    return returning(lua, unary->function(check_number(lua, 1)));
 }
 
 static int binary(lua_State *lua, double (*function)(double, double))
 {
-    double first = luaL_checknumber(lua, 1);
+    double first = check_number(lua, 1);
 
-    return returning(lua, function(first, luaL_checknumber(lua, 2)));
+    return returning(lua, function(first, check_number(lua, 2)));
 }
 
 static int math_atan2(lua_State *lua) { return binary(lua, atan2); }
@@ -46,7 +46,7 @@ static int math_pow(lua_State *lua) { return binary(lua, pow); }
 
 static int math_ldexp(lua_State *lua)
 {
-    double fraction = luaL_checknumber(lua, 1);
+    double fraction = check_number(lua, 1);
 
     return returning(lua, ldexp(fraction, (int)check_int(lua, 2)));
 }
@@ -55,14 +55,14 @@ static int math_frexp(lua_State *lua)
 {
     int exponent;
 
-    lua_pushnumber(lua, frexp(luaL_checknumber(lua, 1), &exponent));
+    lua_pushnumber(lua, frexp(check_number(lua, 1), &exponent));
     lua_pushinteger(lua, exponent);
     return 2;
 }
 
 static int math_modf(lua_State *lua)
 {
-    double whole, fraction = modf(luaL_checknumber(lua, 1), &whole);
+    double whole, fraction = modf(check_number(lua, 1), &whole);
 
     lua_pushnumber(lua, whole);
     lua_pushnumber(lua, fraction);
@@ -71,10 +71,10 @@ static int math_modf(lua_State *lua)
 
 static int extreme(lua_State *lua, bool largest)
 {
-    double best = luaL_checknumber(lua, 1);
+    double best = check_number(lua, 1);
 
-    for (int i = 2, count = lua_gettop(lua); i <= count; i++) {
-        double number = luaL_checknumber(lua, i);
+    for (int i = 2, count = stack_size(lua); i <= count; i++) {
+        double number = check_number(lua, i);
         if (largest ? number > best : number < best) best = number;
     }
     return returning(lua, best);
@@ -96,7 +96,7 @@ static int math_randomseed(lua_State *lua)
 static int math_random(lua_State *lua)
 {
     uint64_t *state = generator_of(lua);
-    int count = lua_gettop(lua);
+    int count = stack_size(lua);
 
     *state = (*state * 0x5deece66d + 11) & ((UINT64_C(1) << 48) - 1);
     double fraction = (double)((*state >> 17) % INT32_MAX) / INT32_MAX;

@@ -1,7 +1,6 @@
 #include "scripting/dialect/standard/pattern.h"
 
-#include <ctype.h>
-
+#include "scripting/dialect/characters.h"
 #include "scripting/dialect/values.h"
 
 enum { DEPTH_MAX = 2000 }; /* One level for each capture or repeated item that a match has passed. */
@@ -13,7 +12,7 @@ struct item {
 
 static const char *match(struct matcher *matcher, const char *at, const char *pattern);
 
-static struct item parse_item(struct matcher *matcher, const char *start)
+static inline struct item parse_item(struct matcher *matcher, const char *start)
 {
     const char *at = start + 1;
 
@@ -30,27 +29,19 @@ static struct item parse_item(struct matcher *matcher, const char *start)
     return (struct item){start, at};
 }
 
-static bool in_class(unsigned char character, unsigned char letter)
+static inline bool in_class(unsigned char character, unsigned char letter)
 {
-    bool member;
+    static const uint16_t named[UINT8_MAX + 1] = {
+        ['a'] = CLASS_LETTER,      ['c'] = CLASS_CONTROL, ['d'] = CLASS_DIGIT, ['l'] = CLASS_LOWER,
+        ['p'] = CLASS_PUNCTUATION, ['s'] = CLASS_SPACE,   ['u'] = CLASS_UPPER, ['w'] = CLASS_LETTER | CLASS_DIGIT,
+        ['x'] = CLASS_HEX,         ['z'] = CLASS_ZERO,
+    };
+    unsigned classes = named[letter | 0x20];
 
-    switch (letter | 0x20) {
-    case 'a': member = isalpha(character); break;
-    case 'c': member = iscntrl(character); break;
-    case 'd': member = isdigit(character); break;
-    case 'l': member = islower(character); break;
-    case 'p': member = ispunct(character); break;
-    case 's': member = isspace(character); break;
-    case 'u': member = isupper(character); break;
-    case 'w': member = isalnum(character); break;
-    case 'x': member = isxdigit(character); break;
-    case 'z': member = !character; break;
-    default: return character == letter;
-    }
-    return member == (letter >= 'a');
+    return classes ? character_is((char)character, classes) == (letter >= 'a') : character == letter;
 }
 
-static bool in_set(unsigned char character, struct item set)
+static inline bool in_set(unsigned char character, struct item set)
 {
     const unsigned char *at = (const unsigned char *)set.start + 1, *end = (const unsigned char *)set.end - 1;
     bool negated = *at == '^', member = false;
@@ -80,12 +71,32 @@ static inline bool accepts(struct matcher *matcher, struct item item, const char
     }
 }
 
+/* Returns the first place up to `limit` whose character the item takes, or with `taken` false, does not take. */
+static inline const char *scan(struct matcher *matcher, struct item item, const char *at, const char *limit, bool taken)
+{
+    const char *start = at;
+
+    if (*item.start == '[') {
+        for (; at < limit && in_set((unsigned char)*at, item) != taken; at++)
+            pace_add(&matcher->pace, (size_t)(item.end - item.start));
+        return at;
+    }
+    if (*item.start == '.') return taken ? at : limit;
+    if (*item.start == '%')
+        while (at < limit && in_class((unsigned char)*at, (unsigned char)item.start[1]) != taken) at++;
+    else
+        while (at < limit && (*at == *item.start) != taken) at++;
+    pace_add(&matcher->pace, (size_t)(at - start));
+    return at;
+}
+
 /* Tries the rest of the pattern after `fewest` to `most` repeats of the item, the most first. */
 static const char *match_greedy(struct matcher *matcher, const char *at, struct item item, size_t fewest, size_t most)
 {
-    size_t count = 0;
+    const char *limit = at + MIN(most, (size_t)(matcher->end - at));
+    size_t count = (size_t)(scan(matcher, item, at, limit, false) - at);
 
-    while (count < most && accepts(matcher, item, at + count)) count++;
+    pace_add(&matcher->pace, (size_t)(item.end - item.start));
     for (count++; count-- > fewest;) {
         const char *end = match(matcher, at + count, item.end + 1);
         if (end) return end;
@@ -177,7 +188,7 @@ static const char *match_items(struct matcher *matcher, const char *at, const ch
             struct item set = parse_item(matcher, pattern + 2);
             at = skip_frontier(matcher, at, set);
             pattern = set.end;
-        } else if (first == '%' && isdigit((unsigned char)second)) {
+        } else if (first == '%' && character_is(second, CLASS_DIGIT)) {
             at = skip_back_reference(matcher, at, second - '1');
             pattern += 2;
         } else {
@@ -199,7 +210,7 @@ static const char *match(struct matcher *matcher, const char *at, const char *pa
 {
     if (++matcher->depth > DEPTH_MAX) RAISE(matcher->pace.lua, "pattern too complex");
     pace_add(&matcher->pace, 1);
-    const char *end = match_items(matcher, at, pattern);
+    const char *end = !*pattern ? at : match_items(matcher, at, pattern);
     matcher->depth--;
     return end;
 }
@@ -211,8 +222,30 @@ void matcher_init(struct matcher *matcher, lua_State *lua, struct bytes subject)
     matcher->end = subject.data + subject.size;
 }
 
-const char *matcher_try(struct matcher *matcher, const char *at, const char *pattern)
+/* The item with which every match starts, or one without a start. The pattern has been tried, so this cannot fail. */
+static struct item leading_item(struct matcher *matcher, const char *pattern)
 {
-    matcher->depth = matcher->capture_count = 0;
-    return match(matcher, at, pattern);
+    while (*pattern == '(') pattern++;
+    bool is_special =
+        *pattern == '%' && (pattern[1] == 'b' || pattern[1] == 'f' || character_is(pattern[1], CLASS_DIGIT));
+    if (!*pattern || *pattern == ')' || *pattern == '$' || is_special) return (struct item){0};
+
+    struct item item = parse_item(matcher, pattern);
+    return *item.end == '?' || *item.end == '*' || *item.end == '-' ? (struct item){0} : item;
+}
+
+struct bytes matcher_search(struct matcher *matcher, size_t from, const char *pattern, bool anchored)
+{
+    struct item leader = {0};
+
+    if (from > (size_t)(matcher->end - matcher->start)) return (struct bytes){0};
+    for (const char *first = matcher->start + from, *at = first;;) {
+        matcher->depth = matcher->capture_count = 0;
+        const char *end = match(matcher, at, pattern);
+
+        if (end) return (struct bytes){at, (size_t)(end - at)};
+        if (anchored || at == matcher->end) return (struct bytes){0};
+        if (at++ == first) leader = leading_item(matcher, pattern);
+        if (leader.start) at = scan(matcher, leader, at, matcher->end, true);
+    }
 }

@@ -22,6 +22,7 @@ struct matcher {
 
 void matcher_init(struct matcher *matcher, lua_State *lua, struct bytes subject);
 
-/* Returns the end of a match that starts exactly at `at`, or NULL. The pattern ends at its first zero byte, and a
- * leading ^ is the caller's to handle. Raises an error on reaching a malformed part. */
-const char *matcher_try(struct matcher *matcher, const char *at, const char *pattern);
+/* Returns the first match at or after the offset `from`, or only at it if `anchored`; its data is NULL if there is
+ * none. The pattern ends at its first zero byte, and a leading ^ is the caller's to handle. Raises an error on
+ * reaching a malformed part. */
+struct bytes matcher_search(struct matcher *matcher, size_t from, const char *pattern, bool anchored);

@@ -1,19 +1,20 @@
 /* string.find, match, gmatch and gsub. Unlike in 5.4, an empty match counts right after another match. */
-#include <ctype.h>
-
+#include "scripting/dialect/characters.h"
 #include "scripting/dialect/standard/pattern.h"
 #include "scripting/dialect/standard/standard.h"
 
-/* Returns the first match at or after `from`; its data is NULL if there is none. */
-static struct bytes search(struct matcher *matcher, size_t from, const char *pattern, bool anchored)
+/* memmem takes long to set up, so it gets only a search whose first byte keeps misleading. */
+static const char *find_plain(struct bytes subject, struct bytes wanted)
 {
-    for (size_t size = (size_t)(matcher->end - matcher->start); from <= size; from++) {
-        const char *at = matcher->start + from, *end = matcher_try(matcher, at, pattern);
+    enum { FALSE_STARTS_MAX = 32 };
+    const char *at = subject.data, *end = at + subject.size;
 
-        if (end) return (struct bytes){at, (size_t)(end - at)};
-        if (anchored) break;
+    for (int tries = 0; wanted.size && tries < FALSE_STARTS_MAX; tries++, at++) {
+        at = memchr(at, wanted.data[0], (size_t)(end - at));
+        if (!at || (size_t)(end - at) < wanted.size) return NULL;
+        if (at[wanted.size - 1] == wanted.data[wanted.size - 1] && !memcmp(at, wanted.data, wanted.size)) return at;
     }
-    return (struct bytes){0};
+    return memmem(at, (size_t)(end - at), wanted.data, wanted.size);
 }
 
 static size_t offset_of(const struct matcher *matcher, struct bytes part)
@@ -43,14 +44,14 @@ static int push_captures(const struct matcher *matcher, int at_least, struct byt
 {
     int count = MAX(matcher->capture_count, at_least);
 
-    luaL_checkstack(matcher->pace.lua, count, "too many captures");
+    if (count > LUA_MINSTACK / 2) luaL_checkstack(matcher->pace.lua, count, "too many captures");
     for (int i = 0; i < count; i++) push_capture(matcher, i, match);
     return count;
 }
 
 static size_t starting_offset(lua_State *lua, struct bytes subject)
 {
-    lua_Integer position = luaL_optinteger(lua, 3, 1);
+    lua_Integer position = optional_integer(lua, 3, 1);
 
     if (position < 0) position += (lua_Integer)subject.size + 1;
     return position < 1 ? 0 : MIN((size_t)position - 1, subject.size);
@@ -64,12 +65,11 @@ static int find_or_match(lua_State *lua, bool with_positions)
 
     matcher_init(&matcher, lua, subject);
     if (with_positions && (lua_toboolean(lua, 4) || !strpbrk(pattern.data, "^$*+?.([%-"))) {
-        match =
-            (struct bytes){memmem(subject.data + from, subject.size - from, pattern.data, pattern.size), pattern.size};
+        match = (struct bytes){find_plain(bytes_slice(subject, from, subject.size), pattern), pattern.size};
         matcher.capture_count = 0;
     } else {
         bool anchored = *pattern.data == '^';
-        match = search(&matcher, from, pattern.data + anchored, anchored);
+        match = matcher_search(&matcher, from, pattern.data + anchored, anchored);
     }
     if (!match.data) {
         lua_pushnil(lua);
@@ -96,10 +96,11 @@ static int next_match(lua_State *lua)
     struct matcher matcher;
 
     matcher_init(&matcher, lua, check_bytes(lua, SUBJECT));
-    struct bytes match = search(&matcher, (size_t)lua_tointeger(lua, OFFSET), lua_tostring(lua, PATTERN), false);
+    struct bytes match =
+        matcher_search(&matcher, (size_t)check_integer(lua, OFFSET), check_bytes(lua, PATTERN).data, false);
     if (!match.data) return 0;
     lua_pushinteger(lua, (lua_Integer)offset_to_resume_at(&matcher, match));
-    lua_replace(lua, OFFSET);
+    lua_copy(lua, -1, OFFSET);
     return push_captures(&matcher, 1, match);
 }
 
@@ -122,13 +123,13 @@ static void add_template(struct matcher *matcher, luaL_Buffer *out, struct bytes
 
     pace_add(&matcher->pace, template.size);
     for (const char *at = template.data; at < template.data + template.size; at++) {
-        if (*at != '%' || !isdigit((unsigned char)*++at)) {
+        if (*at != '%' || !character_is(*++at, CLASS_DIGIT)) {
             luaL_addchar(out, *at);
         } else if (*at == '0') {
             add_bytes(out, match);
         } else {
             push_capture(matcher, *at - '1', match);
-            luaL_addvalue(out);
+            add_top(out);
         }
     }
 }
@@ -145,7 +146,7 @@ static void add_computed(struct matcher *matcher, luaL_Buffer *out, struct bytes
         lua_call(lua, push_captures(matcher, 1, match), 1);
     }
     if (lua_isstring(lua, -1)) {
-        luaL_addvalue(out);
+        add_top(out);
     } else if (lua_toboolean(lua, -1)) {
         RAISE(lua, "invalid replacement value (a %s)", luaL_typename(lua, -1));
     } else {
@@ -169,7 +170,7 @@ int string_gsub(lua_State *lua)
     matcher_init(&matcher, lua, subject);
     luaL_buffinit(lua, &out);
     for (; count < (anchored ? MIN(most, 1) : most); count++) {
-        struct bytes match = search(&matcher, from, pattern + anchored, anchored);
+        struct bytes match = matcher_search(&matcher, from, pattern + anchored, anchored);
 
         if (!match.data) break;
         add_bytes(&out, bytes_slice(subject, copied, offset_of(&matcher, match)));

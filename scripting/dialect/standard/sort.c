@@ -7,39 +7,56 @@ enum { LIST = 1, COMPARATOR, PIVOT }; /* Places on the stack. */
 
 struct sort {
     struct pace pace;
+    struct lua_table *list;
     bool has_comparator;
 };
 
 /* Stands for the pivot where a position is expected. */
 static const lua_Integer THE_PIVOT = LUA_MININTEGER;
 
-static void push_element(lua_State *lua, lua_Integer position)
+static inline const struct lua_value *operand_at(const struct sort *sort, lua_Integer position)
 {
-    position == THE_PIVOT ? lua_pushvalue(lua, PIVOT) : (void)lua_rawgeti(lua, LIST, position);
+    return position == THE_PIVOT ? value_at(sort->pace.lua, PIVOT) : element_at(sort->list, position);
 }
 
-static bool precedes(struct sort *sort, lua_Integer a, lua_Integer b)
+static void push_operand(const struct sort *sort, lua_Integer position)
 {
     lua_State *lua = sort->pace.lua;
 
-    pace_add(&sort->pace, 10);
-    if (sort->has_comparator) lua_pushvalue(lua, COMPARATOR);
-    push_element(lua, a);
-    push_element(lua, b);
+    position == THE_PIVOT ? push_value(lua, value_at(lua, PIVOT)) : (void)push_element(lua, sort->list, position);
+}
+
+static bool ask_lua(const struct sort *sort, lua_Integer a, lua_Integer b)
+{
+    lua_State *lua = sort->pace.lua;
+
+    if (sort->has_comparator) push_value(lua, value_at(lua, COMPARATOR));
+    push_operand(sort, a);
+    push_operand(sort, b);
     if (sort->has_comparator) lua_call(lua, 2, 1);
-    bool less = sort->has_comparator ? lua_toboolean(lua, -1) : lua_compare(lua, -2, -1, LUA_OPLT);
-    lua_settop(lua, PIVOT);
+    bool less =
+        sort->has_comparator ? lua_toboolean(lua, -1) : luaV_lessthan(lua, value_at(lua, -2), value_at(lua, -1));
+    drop(lua, stack_size(lua) - PIVOT);
     return less;
 }
 
-static void swap(struct sort *sort, lua_Integer a, lua_Integer b)
+static inline bool precedes(struct sort *sort, lua_Integer a, lua_Integer b)
+{
+    pace_add(&sort->pace, 10);
+    if (sort->has_comparator) return ask_lua(sort, a, b);
+
+    const struct lua_value *left = operand_at(sort, a), *right = operand_at(sort, b);
+    return left->tag == TAG_REAL && right->tag == TAG_REAL ? left->real < right->real : ask_lua(sort, a, b);
+}
+
+static void swap(const struct sort *sort, lua_Integer a, lua_Integer b)
 {
     lua_State *lua = sort->pace.lua;
 
-    lua_rawgeti(lua, LIST, a);
-    lua_rawgeti(lua, LIST, b);
-    lua_rawseti(lua, LIST, a);
-    lua_rawseti(lua, LIST, b);
+    push_element(lua, sort->list, a);
+    push_element(lua, sort->list, b);
+    pop_element(lua, LIST, a);
+    pop_element(lua, LIST, b);
 }
 
 /* Returns whether the two had to change places. */
@@ -57,8 +74,8 @@ static lua_Integer partition(struct sort *sort, lua_Integer first, lua_Integer m
     lua_State *lua = sort->pace.lua;
     lua_Integer low = first, high = last - 1;
 
-    lua_rawgeti(lua, LIST, middle);
-    lua_replace(lua, PIVOT);
+    drop(lua, 1);
+    push_element(lua, sort->list, middle);
     swap(sort, middle, last - 1);
     for (;;) {
         while (precedes(sort, ++low, THE_PIVOT))
@@ -96,9 +113,9 @@ static void sort_range(struct sort *sort, lua_Integer first, lua_Integer last)
 
 int table_sort(lua_State *lua)
 {
-    struct sort sort = {.pace.lua = lua, .has_comparator = !lua_isnoneornil(lua, COMPARATOR)};
+    struct sort sort = {
+        .pace.lua = lua, .list = check_table(lua, LIST), .has_comparator = !lua_isnoneornil(lua, COMPARATOR)};
 
-    luaL_checktype(lua, LIST, LUA_TTABLE);
     if (sort.has_comparator) luaL_checktype(lua, COMPARATOR, LUA_TFUNCTION);
     lua_settop(lua, PIVOT);
     sort_range(&sort, 1, (int)lua_rawlen(lua, LIST));

@@ -3,9 +3,48 @@
 #include "scripting/dialect/pace.h"
 #include "scripting/dialect/standard/standard.h"
 
+/* A negative position counts from the end. */
+static lua_Integer from_start(lua_Integer position, struct bytes text)
+{
+    return position < 0 ? MAX(position + (lua_Integer)text.size + 1, 0) : position;
+}
+
+static struct bytes part_of(struct bytes text, lua_Integer first, lua_Integer last)
+{
+    size_t start = (size_t)MAX(from_start(first, text), 1) - 1, end = MIN((size_t)from_start(last, text), text.size);
+
+    return bytes_slice(text, MIN(start, end), end);
+}
+
+static int string_sub(lua_State *lua)
+{
+    struct bytes text = check_bytes(lua, 1);
+    lua_Integer first = check_integer(lua, 2);
+
+    push_bytes(lua, part_of(text, first, optional_integer(lua, 3, -1)));
+    return 1;
+}
+
+static int string_len(lua_State *lua)
+{
+    push_number(lua, (double)check_bytes(lua, 1).size);
+    return 1;
+}
+
+static int string_byte(lua_State *lua)
+{
+    struct bytes text = check_bytes(lua, 1);
+    lua_Integer first = optional_integer(lua, 2, 1);
+    struct bytes part = part_of(text, first, optional_integer(lua, 3, first));
+
+    if (part.size > 1) luaL_checkstack(lua, (int)MIN(part.size, INT_MAX), "string slice too long");
+    for (size_t i = 0; i < part.size; i++) push_number(lua, (unsigned char)part.data[i]);
+    return (int)part.size;
+}
+
 static int string_char(lua_State *lua)
 {
-    int count = lua_gettop(lua);
+    int count = stack_size(lua);
     luaL_Buffer result;
     char *to = luaL_buffinitsize(lua, &result, (size_t)count);
 
@@ -36,11 +75,11 @@ static int string_rep(lua_State *lua)
 
 int open_string(lua_State *lua)
 {
-    static const char *const unchanged[] = {"byte", "dump", "len", "lower", "reverse", "sub", "upper", NULL};
+    static const char *const unchanged[] = {"dump", "lower", "reverse", "upper", NULL};
     static const luaL_Reg own[] = {
-        {"char", string_char},    {"find", string_find},     {"format", string_format},
-        {"gfind", string_gmatch}, {"gmatch", string_gmatch}, {"gsub", string_gsub},
-        {"match", string_match},  {"rep", string_rep},       {NULL, NULL},
+        {"byte", string_byte},    {"char", string_char},     {"find", string_find}, {"format", string_format},
+        {"gfind", string_gmatch}, {"gmatch", string_gmatch}, {"gsub", string_gsub}, {"len", string_len},
+        {"match", string_match},  {"rep", string_rep},       {"sub", string_sub},   {NULL, NULL},
     };
 
     standard_adapt(lua, luaopen_string, unchanged, own);

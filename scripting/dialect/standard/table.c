@@ -4,40 +4,51 @@
 
 static lua_Integer check_list(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     return (int)lua_rawlen(lua, 1);
 }
 
-static void move_element(struct pace *pace, lua_Integer from, lua_Integer to)
+/* Moves the elements from `first` to `last` by one place: up if `step` is 1, down if it is -1. */
+static void shift(lua_State *lua, lua_Integer first, lua_Integer last, int step)
 {
-    lua_rawgeti(pace->lua, 1, from);
-    lua_rawseti(pace->lua, 1, to);
-    pace_add(pace, 1);
+    struct lua_table *table = check_table(lua, 1);
+    struct pace pace = {.lua = lua};
+
+    while (first <= last) {
+        if (is_in_array(table, MIN(first, first + step)) && is_in_array(table, MAX(last, last + step))) {
+            size_t count = (size_t)(last - first + 1);
+            memmove(&table->array[first + step - 1], &table->array[first - 1], count * sizeof *table->array);
+            pace_add(&pace, count);
+            return;
+        }
+        lua_Integer from = step > 0 ? last-- : first++;
+        push_element(lua, table, from);
+        pop_element(lua, 1, from + step);
+        pace_add(&pace, 1);
+    }
 }
 
 static int table_insert(lua_State *lua)
 {
     lua_Integer end = check_list(lua) + 1, position = end;
-    struct pace pace = {.lua = lua};
-    int count = lua_gettop(lua);
+    int count = stack_size(lua);
 
     if (count != 2 && count != 3) RAISE(lua, "wrong number of arguments to 'insert'");
     if (count == 3) position = check_int(lua, 2);
-    for (lua_Integer i = end; i > position; i--) move_element(&pace, i - 1, i);
-    lua_rawseti(lua, 1, position);
+    if (position < end) shift(lua, position, end - 1, 1);
+    pop_element(lua, 1, position);
     return 0;
 }
 
 static int table_remove(lua_State *lua)
 {
     lua_Integer last = check_list(lua), position = optional_int(lua, 2, last);
-    struct pace pace = {.lua = lua};
 
     if (position < 1 || position > last) return 0;
-    lua_rawgeti(lua, 1, position);
-    for (lua_Integer i = position; i < last; i++) move_element(&pace, i + 1, i);
+    push_element(lua, check_table(lua, 1), position);
+    shift(lua, position + 1, last, -1);
     lua_pushnil(lua);
-    lua_rawseti(lua, 1, last);
+    pop_element(lua, 1, last);
     return 1;
 }
 
@@ -49,10 +60,11 @@ static int table_concat(lua_State *lua)
 
     luaL_buffinit(lua, &joined);
     for (lua_Integer i = first; i <= last; i++) {
-        int type = lua_rawgeti(lua, 1, i);
+        int type = push_element(lua, check_table(lua, 1), i);
+
         if (type != LUA_TSTRING && type != LUA_TNUMBER)
             RAISE(lua, "invalid value (%s) at index %d in table for 'concat'", lua_typename(lua, type), (int)i);
-        luaL_addvalue(&joined);
+        add_top(&joined);
         if (i < last) add_bytes(&joined, separator);
     }
     luaL_pushresult(&joined);
@@ -67,7 +79,7 @@ static int table_getn(lua_State *lua)
 
 static int table_setn(lua_State *lua)
 {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     return luaL_error(lua, "'setn' is obsolete");
 }
 
@@ -75,7 +87,7 @@ static int table_maxn(lua_State *lua)
 {
     double largest = 0;
 
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     for (lua_pushnil(lua); lua_next(lua, 1); lua_pop(lua, 1))
         if (lua_type(lua, -2) == LUA_TNUMBER) largest = MAX(largest, lua_tonumber(lua, -2));
     lua_pushnumber(lua, largest);
@@ -100,7 +112,7 @@ static int table_foreach(lua_State *lua)
 {
     struct pace pace = {.lua = lua};
 
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    check_table(lua, 1);
     luaL_checktype(lua, 2, LUA_TFUNCTION);
     for (lua_pushnil(lua); lua_next(lua, 1);) {
         lua_isinteger(lua, -2) ? lua_pushnumber(lua, lua_tonumber(lua, -2)) : lua_pushvalue(lua, -2);
