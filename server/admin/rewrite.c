@@ -13,6 +13,7 @@
 #include "net/log.h"
 #include "net/words.h"
 #include "server/access/user_file.h"
+#include "server/admin/directives.h"
 #include "server/admin/startup.h"
 #include "server/persist/files.h"
 

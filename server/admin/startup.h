@@ -13,8 +13,6 @@ void startup_read_settings(struct settings *settings, int argc, char **argv);
 /* Names, in one line, the directives of Redis or Valkey that were passed over. */
 void startup_log_ignored(void);
 
-enum { INCLUDE_DEPTH_MAX = 16 };
-
 /* Absolute paths, which startup_read_settings sets. */
 extern struct startup_places {
     char directory[PATH_MAX], executable[PATH_MAX];
