@@ -10,7 +10,7 @@ static void free_member(struct member *member)
 
 void topology_free(struct topology *topology)
 {
-    FOR_EACH_MEMBER(member, topology) free_member(member);
+    for (size_t i = 0; i < topology->count; i++) free_member(topology->members[i]);
     mem_free(topology->members);
     mem_free(topology->moves);
     *topology = (struct topology){.bus_has_tls = topology->bus_has_tls};
