@@ -21,6 +21,7 @@ packages_for() {
             npm:npm dpkg-dev file openssl:openssl iproute2:ip "$exporter:$exporter" ;;
     client) echo redis-tools:redis-cli ;;
     python) echo python3 ;;
+    fuzz) echo clang libclang-rt-14-dev python3-redis python3-pytest ;;
     lint) echo git clang-format clang-tidy flake8 mypy shellcheck ;;
     esac
 }

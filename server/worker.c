@@ -163,17 +163,20 @@ void worker_serve_connections(struct worker *worker)
     stop_if_asked(worker);
 }
 
+void worker_take_turn(struct worker *worker)
+{
+    wait_for_work(worker);
+    serve(worker);
+    stop_if_asked(worker);
+}
+
 static void *run(void *argument)
 {
     struct worker *worker = argument;
 
     open_loop(worker);
     sem_post(&worker->node->worker_reports);
-    for (;;) {
-        wait_for_work(worker);
-        serve(worker);
-        stop_if_asked(worker);
-    }
+    for (;;) worker_take_turn(worker);
     return NULL;
 }
 

@@ -42,6 +42,9 @@ struct worker {
 struct worker *worker_create(struct node *node, unsigned index);
 void worker_start(struct worker *worker);
 
+/* Sleeps until there is work, and does it. The worker's thread does nothing else. */
+void worker_take_turn(struct worker *worker);
+
 /* Any thread may call these two. */
 void worker_wake(struct worker *worker);
 void worker_ask_visits(struct worker *worker, uint64_t shards);
