@@ -6,6 +6,7 @@ import argparse
 import resource
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -92,7 +93,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--through", choices=WAYS, help="run the workloads this way, and not their own")
     parser.add_argument("--threads", type=int, default=1, help="slotd's threads (default 1)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each server (default 3)")
-    parser.add_argument("--seconds", type=float, default=0.08, help="length of a turn (default 0.08)")
+    parser.add_argument("--seconds", type=float, default=0.06, help="length of a turn (default 0.06)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count of keys and idle connections")
     options = parser.parse_args()
 
@@ -124,7 +125,9 @@ def main() -> None:
                     print(f"\n{name} is skipped: the program that it runs is not on PATH", file=sys.stderr)
                 continue
             print(f"\n{group.figures} ({name}):\n")
+            started = time.monotonic()
             markdown = measure(replace(group, rows=rows), arena, failed)
+            print(f"\nThat took {time.monotonic() - started:.0f} s.")
             if options.write:
                 page.update(name, f"{group.figures}, from `scripts/bench {name}{options.unusual}`:\n\n{markdown}")
     if failed:

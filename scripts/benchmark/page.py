@@ -4,7 +4,7 @@ import platform
 import re
 from pathlib import Path
 
-from benchmark import chart
+from benchmark import chart, table
 from harness.server import ROOT
 
 PAGE = ROOT / "docs/performance.md"
@@ -27,13 +27,12 @@ def ratios_in(text: str) -> chart.Ratios:
 
 
 def weak_rows(ratios: chart.Ratios) -> str:
-    def listing(least: float, limit: float) -> str:
-        groups = {group: [f"`{name}`" for name in sorted(rows, key=rows.__getitem__) if least <= rows[name] < limit]
-                  for group, rows in ratios.items()}
-        return "; ".join(f"{group}: {', '.join(names)}" for group, names in groups.items() if names) or "none"
+    def between(least: float, limit: float, rows: dict[str, float]) -> str:
+        return ", ".join(f"`{name}`" for name in sorted(rows, key=rows.__getitem__) if least <= rows[name] < limit)
 
-    return (f"- **Behind the better peer:** {listing(0, 1)}.\n"
-            f"- **Ahead by less than {SMALL_LEAD}:** {listing(1, SMALL_LEAD)}.")
+    lines = [table.line([group, between(0, 1, rows), between(1, SMALL_LEAD, rows)])
+             for group, rows in ratios.items() if min(rows.values()) < SMALL_LEAD]
+    return "\n".join([f"| Group | Behind the better peer | Ahead by less than {SMALL_LEAD} |", "|---|---|---|", *lines])
 
 
 def machine() -> str:

@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from statistics import median
+from zlib import crc32
 
 from benchmark.contestant import Contestant, Run, Subject, Unsupported
 from benchmark.notation import Command, Operation, with_dumps
@@ -83,7 +84,8 @@ class Arena:
                     for each, replica in self.pairs]
         loads = [subject.prepare(workload.traffic, keys, adapter(subject, way)) for subject in subjects]
         runs: list[list[Run]] = [[] for _ in loads]
-        for seed in range(1, self.effort.rounds + 1):
+        for number in range(self.effort.rounds):
+            seed = crc32(f"{workload.name} {number}".encode())  # Or a row would repeat the writes of the one before it.
             for load, results in zip(loads, runs):
                 with suppress(Unsupported):
                     results.append(load(self.effort.seconds * way.turn, seed))

@@ -1,4 +1,5 @@
 """What a row of the speed tables consists of. Commands are written as notation.py describes."""
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -53,7 +54,8 @@ class Workload:
     def work(self) -> str:
         """For the table: the commands, and whatever is not as usual."""
         def code(text: str) -> str:
-            return " or ".join(f"`{choice.strip()}`" for choice in dict.fromkeys(text.replace("'", "").split(" | ")))
+            text = re.sub(r"EVALSHA \w+", "EVALSHA …", text.replace("'", ""))
+            return " or ".join(f"`{choice}`" for choice in dict.fromkeys(text.split(" | ")))
 
         traffic, usual = self.traffic, Traffic("")
         parts = [
