@@ -9,7 +9,7 @@ from harness.resp import encode, is_error, items_of
 from harness.server import running_slotd, wait_until
 
 MB = 2**20
-SETTINGS = {"threads": 2, "appendonly": "no", "save": "", "proto-max-bulk-len": "1mb", "reply-buffer-limit": "1mb",
+SETTINGS = {"threads": 2, "save": "", "proto-max-bulk-len": "1mb", "reply-buffer-limit": "1mb",
             "client-query-buffer-limit": "2mb", "script-memory-limit": "8mb"}
 TOO_LARGE = "-ERR reply exceeds reply-buffer-limit"
 WIDE = b"x" * 100_000
@@ -78,6 +78,8 @@ REFUSED = {
     "script recursion": (script("local function f() return 1 + f() end return f()"), "-ERR"),
     "script pattern": (script("return string.find(string.rep('a', 2001), string.rep('a?', 2001))"), "too complex"),
     "script blocks": (script("do " * 201 + "end " * 201), "-ERR Error compiling"),
+    "script changes": (script("local s = string.rep('x', 1e5) while true do redis.call('SET', '{k}', s) end"),
+                       "changes exceed client-query-buffer-limit"),
     "cjson nesting": (script("return cjson.decode(string.rep('[', 1001))"), "too many nested"),
     "cmsgpack nesting": (script("return cmsgpack.unpack(string.rep('\\145', 4001) .. '\\1')"), "too much to unpack"),
     "function name": (("FUNCTION", "LOAD", f"#!lua name=l\nredis.register_function('{'f' * 1025}', function() end)"),
@@ -154,3 +156,24 @@ def test_a_subscriber_with_many_patterns_is_closed_before_it_has_a_copy_for_each
         client.require("PUBLISH", "c", WIDE[:4000])
         wait_until(lambda: client.ask("PUBSUB", "NUMPAT") == 0, "the subscriber to be closed")
     assert int(server.output().partition("client-output-buffer-limit with ")[2].split()[0]) < 2 * MB
+
+
+def test_a_script_cannot_pile_up_messages(server, client):
+    with server.connect() as subscriber:
+        subscriber.require("SUBSCRIBE", "c")
+        assert "messages exceed" in client.ask("EVAL", "while true do redis.call('PUBLISH', 'c', ARGV[1]) end", 0, WIDE)
+
+
+def test_a_consumer_with_a_long_name_gets_its_entries_in_parts(client):
+    key, ids = "{k}jobs", range(1, 101)
+    client.require("XGROUP", "CREATE", key, "g", 0, "MKSTREAM")
+    for number in ids:
+        client.require("XADD", key, number, "f", "v")
+
+    def read(after):
+        return items_of(client.ask("XREADGROUP", "GROUP", "g", WIDE, "STREAMS", key, after))[0].items[1].items
+
+    assert [len(read(">")) for _ in range(5)] == [20, 21, 21, 21, 17]  # The first also records the new consumer.
+    assert len(read(0)) == 21
+    assert len(items_of(client.ask("XCLAIM", key, "g", WIDE, 0, *ids, "JUSTID"))) == 21
+    assert items_of(client.ask("XAUTOCLAIM", key, "g", WIDE, 0, 0, "JUSTID"))[0] == b"22-0"

@@ -5,6 +5,7 @@
 #include "server/cluster/redirect.h"
 #include "server/commands/reply.h"
 #include "server/debugger/scratch.h"
+#include "server/messaging/audience.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/admission.h"
 #include "server/shard/execute.h"
@@ -22,6 +23,7 @@ struct run {
     unsigned flags;
     int slot; /* NO_SLOT until a script that declares no key touches one. */
     bool has_strayed;
+    size_t published_size;
 };
 
 static struct run *run_of(struct script_host *host) { return CONTAINER_OF(host, struct run, host); }
@@ -76,6 +78,19 @@ static const char *admit(const struct run *run, const struct call *call, unsigne
     return admission_refusal_to_log(call, request_size(&(struct request){call->command, call->argv, call->argc}));
 }
 
+/* Changes and messages leave only when the script ends. */
+static const char *judge_pile(struct run *run, const struct call *call)
+{
+    if (call->command->flags & CMD_WRITE)
+        return effects_unit_is_full(call) ? "ERR The script's changes exceed client-query-buffer-limit" : NULL;
+    if (!(call->command->flags & CMD_MAY_PUBLISH) || !audience_has(call->node, AUDIENCE_SUBSCRIBERS)) return NULL;
+
+    run->published_size += request_size(&(struct request){call->command, call->argv, call->argc});
+    return run->published_size > (size_t)call->settings->client_query_buffer_limit
+               ? "ERR The script's messages exceed client-query-buffer-limit"
+               : NULL;
+}
+
 static const char *judge_command(struct run *run, struct call *call)
 {
     const struct command *command = call->command;
@@ -91,6 +106,7 @@ static const char *judge_command(struct run *run, struct call *call)
 
     const char *error = savepoint_is_set() ? savepoint_refusal(call) : NULL;
     if (!error) error = admit(run, call, command->flags);
+    if (!error) error = judge_pile(run, call);
     if (!error) error = judge_place(run, call);
     if (error || !(command->flags & CMD_WRITE) || savepoint_is_set()) return error;
     return run_begin_writing(&run->visible) ? NULL : ERR_KILLED;

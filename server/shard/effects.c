@@ -82,3 +82,11 @@ void effects_end_unit(struct effects *effects)
     effects->unit_database = effects->database;
     effects->has_news = true;
 }
+
+bool effects_unit_is_full(const struct call *call)
+{
+    const struct effects *effects = &call->worker->effects;
+    size_t size = effects->commands.size - effects->unit_start;
+
+    return UNLIKELY(size > (size_t)call->settings->client_query_buffer_limit) && !(call->flags & CALL_REPLAYED);
+}

@@ -36,5 +36,9 @@ void effect_state(struct call *call, const struct bytes *argv, size_t argc);
     effect_state(call, (const struct bytes[]){__VA_ARGS__}, \
                  sizeof((const struct bytes[]){__VA_ARGS__}) / sizeof(struct bytes))
 
+/* Whether the unit under way has passed client-query-buffer-limit. Its effects stay in memory until it ends, so
+ * whatever can make any amount of them from a short request stops then. */
+bool effects_unit_is_full(const struct call *call);
+
 /* Whether anything reads the effects. Stating them is always safe; this lets a handler skip preparing them. */
 bool effects_wanted(const struct call *call);

@@ -174,6 +174,12 @@ static enum claim_outcome try_claim(struct call *call, struct claim *claim, stru
     return CLAIM_GRANTED;
 }
 
+/* The record of each claim repeats the names, which may be long. */
+static bool is_cut_short(const struct call *call, const struct claim *claim)
+{
+    return claim->changed && effects_unit_is_full(call);
+}
+
 static void reply_claimed(struct call *call, const struct claim *claim, struct stream_entry entry)
 {
     if (claim->just_ids)
@@ -231,7 +237,7 @@ static void cmd_xclaim(struct call *call)
     member_join(call, &claim.member, call->argv[3]);
 
     size_t mark = reply_open(call), count = 0;
-    for (int i = FIRST_ID; i < first_option; i++) {
+    for (int i = FIRST_ID; i < first_option && !is_cut_short(call, &claim); i++) {
         struct stream_entry entry;
         if (try_claim(call, &claim, checked_id(call, i), &entry) != CLAIM_GRANTED) continue;
         reply_claimed(call, &claim, entry);
@@ -283,6 +289,7 @@ static void run_sweep(struct call *call, struct claim *claim, struct sweep *swee
         if (outcome == CLAIM_ENTRY_GONE) buffer_append(&sweep->gone, (struct bytes){(char *)&id, sizeof id});
         results += outcome != CLAIM_REFUSED;
         delivery = id_increment(&id) ? id_tree_at_least(pending, id) : NULL;
+        if (is_cut_short(call, claim)) break;
     }
     sweep->next = delivery ? delivery->id : STREAM_ID_MIN;
 }

@@ -157,13 +157,20 @@ static bool walk_after(const struct stream *stream, struct stream_id id, struct 
     return true;
 }
 
+/* The record of each delivery repeats the names, which may be long. */
+static bool may_deliver_more(const struct call *call, size_t count, size_t limit)
+{
+    return count < limit && !(count && effects_unit_is_full(call));
+}
+
 static void deliver_new(struct call *call, const struct read_options *options, const struct membership *member,
                         struct stream_cursor cursor)
 {
     struct group_position position = member->group->position;
     size_t mark = reply_open(call), count = 0;
 
-    for (struct stream_entry entry; count < options->limit && stream_next(&cursor, &entry); count++) {
+    for (struct stream_entry entry; may_deliver_more(call, count, options->limit) && stream_next(&cursor, &entry);
+         count++) {
         position = position_after(member->stream, position, entry.id);
         if (!options->no_ack) member_deliver(call, member, entry.id, call->now_unix_ms, 1);
         reply_entry(call, entry);
@@ -182,7 +189,7 @@ static void deliver_again(struct call *call, const struct membership *member, st
     struct id_cursor cursor = id_tree_walk(&member->consumer->pending, after);
     size_t mark = reply_open(call), count = 0;
 
-    for (const struct stream_id *id; count < limit && (id = id_tree_next(&cursor)); count++) {
+    for (const struct stream_id *id; may_deliver_more(call, count, limit) && (id = id_tree_next(&cursor)); count++) {
         struct stream_entry entry;
         if (stream_find(member->stream, *id, &entry)) {
             member_deliver(call, member, *id, call->now_unix_ms,
