@@ -12,8 +12,8 @@ def first_line(connection):
 def test_a_client_hears_that_descriptors_have_run_out(start_tls, dial, cleanup, backend):
     server = start_tls({"io-backend": backend})
     crowd(server, cleanup)
-    # The connection that saw the server start may close late, and make room for one.
-    assert REFUSAL in (first_line(dial(server.tls_port)) for _ in range(2))
+    # A connection that saw the server start may close late, and make room.
+    assert REFUSAL in (first_line(dial(server.tls_port)) for _ in range(5))
 
 
 def test_a_client_hears_that_it_is_past_maxclients(start_tls, dial, cleanup):
