@@ -4,6 +4,7 @@
 #include "server/types/table.h"
 
 enum { UNINDEXED_WORDS_MAX = 64 }; /* Up to here, comparing every name is as fast as hashing one. */
+enum { MOVED_WITHOUT_LEAD = 64 };  /* Moving so few elements costs less than making room before the first. */
 
 /* A large object's index follows its words. It is an open-addressed table, at most half full, of the positions of
  * values; 0 marks a free cell. The cell of a gap stays in use until the next rebuild. */
@@ -111,8 +112,10 @@ struct json json_object(const struct json *pairs, size_t count)
     return object;
 }
 
-/* Moves the children to storage without gaps, with room for half as many again as `count`. */
-static struct json_container *rebuild(struct json *container, size_t count, const struct json_change *change)
+/* Moves the children to storage without gaps, with room for half as many again as `count`. An array's first `lead`
+ * places stay free. */
+static struct json_container *rebuild(struct json *container, size_t count, size_t lead,
+                                      const struct json_change *change)
 {
     struct json old = *container, rebuilt;
     size_t room = count + count / 2;
@@ -120,8 +123,10 @@ static struct json_container *rebuild(struct json *container, size_t count, cons
     if (json_is_array(old)) {
         rebuilt = allocate(JSON_TAG_ARRAY, room);
         struct json_container *body = json_container(rebuilt);
-        body->count = body->end = (uint32_t)json_count(old);
-        memcpy(body->words, json_element(old, 0), body->count * sizeof(struct json));
+        body->count = (uint32_t)json_count(old);
+        body->begin = (uint32_t)lead;
+        body->end = body->begin + body->count;
+        memcpy(body->words + lead, json_element(old, 0), body->count * sizeof(struct json));
     } else {
         rebuilt = allocate(JSON_TAG_OBJECT, 2 * room);
         JSON_FOR_EACH(member, old) push_member(json_container(rebuilt), member[-1], *member);
@@ -135,7 +140,7 @@ static void shrink_if_sparse(struct json *container, const struct json_change *c
     const struct json_container *body = json_container(*container);
     size_t used = (size_t)body->count * (json_is_object(*container) ? 2 : 1);
 
-    if (body->capacity > 8 && used < body->capacity / 4) rebuild(container, body->count, change);
+    if (body->capacity > 8 && used < body->capacity / 4) rebuild(container, body->count, 0, change);
 }
 
 struct json *json_add_member(struct json *object, struct bytes name, struct json value, struct json_change *change)
@@ -143,7 +148,7 @@ struct json *json_add_member(struct json *object, struct bytes name, struct json
     struct json_container *body = json_container(*object);
     struct json stored_name = json_string(name);
 
-    if (body->end == body->capacity) body = rebuild(object, body->count + 1, change);
+    if (body->end == body->capacity) body = rebuild(object, body->count + 1, 0, change);
     if (change_is_followed(change)) {
         change_save(change, body, sizeof *body);
         if (body->capacity > UNINDEXED_WORDS_MAX) change_save(change, index_seek(body, name), sizeof(uint32_t));
@@ -162,13 +167,15 @@ void json_splice(struct json *array, size_t index, size_t removed, const struct 
     change_save(change, body, sizeof *body);
     for (size_t i = 0; i < removed; i++) json_discard(*json_element(*array, index + i), change);
 
-    /* The shorter side moves if it can, so that an array serves as a queue. */
+    /* The shorter side moves, so that an array serves as a queue in either direction. */
+    if (index + MOVED_WITHOUT_LEAD < after && body->begin + removed < count)
+        body = rebuild(array, body->count + count, count + body->count / 4, change);
     if (index < after && body->begin + removed >= count) {
         struct json *head = json_element(*array, 0);
         body->begin = (uint32_t)(body->begin + removed - count);
         change_move_words(change, json_element(*array, 0), head, index);
     } else {
-        if (body->end - removed + count > body->capacity) body = rebuild(array, body->count + count, change);
+        if (body->end - removed + count > body->capacity) body = rebuild(array, body->count + count, 0, change);
         change_move_words(change, json_element(*array, index + count), json_element(*array, index + removed), after);
         body->end = (uint32_t)(body->end - removed + count);
     }
