@@ -17,7 +17,7 @@ endfunction()
 
 link_lua_package(lua5.4-cjson lua_tolstring=cjson_read_string lua_checkstack=cjson_descend)
 link_lua_package(lua5.4-bitop)
-link_lua_package(lua5.4 fmod=dialect_modulo)
+link_lua_package(lua5.4 fmod=dialect_modulo strcoll=strcmp)
 target_link_libraries(slotd_scripting PUBLIC slotd_net PkgConfig::CRYPTO m)
 
 # The functions that dialect/internals.c and libraries/cjson.c take over.

@@ -65,12 +65,7 @@ WRAP(const char *, luaL_tolstring, lua_State *lua, int index, size_t *size)
 }
 
 /* Stands in for fmod in Lua's `%` alone. It rounds differently, which shows in fractions and beyond 2^53. */
-REDIRECTED(double, dialect_modulo, double a, double b)
-{
-    double quotient = a / b;
-
-    return a - (quotient > 0 && quotient < 0x1p63 ? (double)(int64_t)quotient : floor(quotient)) * b;
-}
+REDIRECTED(double, dialect_modulo, double a, double b) { return a - floor(a / b) * b; }
 
 /* Text takes part in arithmetic, without metamethods */
 
