@@ -194,7 +194,7 @@ SCENARIOS: dict[str, list[Workload]] = {
 }
 
 ALONE: dict[str, Any] = {"callers": 1, "pipeline": 1}
-STEADY, STEADY_LOG = Way(turn=3), replace(WAYS["log"], turn=6)
+STEADY, STEADY_LOG = Way(turn=6), replace(WAYS["log"], turn=6)
 LATENCIES = [
     *on(LEDGER, {"alone-get": GET, "alone-set": SET, "alone-transfer": TRANSFER}, **ALONE),
     *on(LEDGER, {"steady-5k": CACHE}, STEADY, pipeline=1, rate=5_000),
