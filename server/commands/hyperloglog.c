@@ -126,19 +126,17 @@ static void cmd_pfmerge(struct call *call)
 {
     struct hll_registers registers = {0};
     struct hll_draft draft;
-    bool any_dense = false, changed = false;
+    bool any_dense = false;
 
     if (!merge_keys(call, &registers, &any_dense)) return;
 
     struct entry *entry = key_edit(call, call->argv[1]);
-    if (!check_intact(call, hll_draft_open(&draft, hll_of(entry)) && (!any_dense || hll_draft_make_dense(&draft))))
-        return;
+    if (!check_intact(call, hll_draft_open(&draft, hll_of(entry)))) return;
 
-    for (unsigned i = 0; i < HLL_REGISTERS && !hll_is_dense(hll_draft_bytes(&draft)); i++)
-        if (registers.values[i] && !raise_register(call, &draft, (struct hll_mark){i, registers.values[i]}, &changed))
-            return;
-    if (hll_is_dense(hll_draft_bytes(&draft))) hll_dense_set_all(draft.data, &registers);
-
+    if (any_dense)
+        hll_draft_set_dense(&draft, &registers);
+    else
+        hll_draft_raise_all(&draft, &registers, (size_t)call->settings->hll_sparse_max_bytes);
     store_changed(call, entry, &draft);
     call_changed(call, call->argv[1], NOTIFY_STRING, "pfadd");
     reply_ok(call);

@@ -1,23 +1,29 @@
 #include "server/types/bitmap.h"
 
-/* Loops over whole stripes have a fixed inner length, which the compiler turns into vector instructions. */
-enum { STRIPE_WORDS = 8, STRIPE = STRIPE_WORDS * sizeof(uint64_t) };
+#include "server/types/vectors.h"
+
+/* A loop over a whole stripe has a fixed length, which the compiler unrolls or turns into vector instructions. */
+enum { STRIPE = 512 };
 
 /* The results of combining are built in blocks that stay in the first-level cache while the sources stream by. */
 enum { BLOCK = 4096 };
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 static ALWAYS_INLINE uint64_t count_ones_anywhere(const uint8_t *bytes, size_t size)
 {
-    uint64_t lanes[STRIPE_WORDS] = {0}, total = 0;
+    uint64_t total = 0, other_total = 0;
 
-    for (; size >= STRIPE; bytes += STRIPE, size -= STRIPE)
-        for (size_t i = 0; i < STRIPE_WORDS; i++) lanes[i] += __builtin_popcountll(load_u64(bytes + 8 * i));
-    for (size_t i = 0; i < STRIPE_WORDS; i++) total += lanes[i];
+    for (; size >= STRIPE; bytes += STRIPE, size -= STRIPE) {
+#pragma GCC unroll 8
+        for (size_t at = 0; at < STRIPE; at += CACHE_LINE) __builtin_prefetch(bytes + BLOCK + at);
+#pragma GCC unroll 8
+        for (size_t at = 0; at < STRIPE / 2; at += 8) {
+            total += __builtin_popcountll(load_u64(bytes + at));
+            other_total += __builtin_popcountll(load_u64(bytes + STRIPE / 2 + at));
+        }
+    }
     for (; size >= 8; bytes += 8, size -= 8) total += __builtin_popcountll(load_u64(bytes));
     while (size--) total += __builtin_popcount(*bytes++);
-    return total;
+    return total + other_total;
 }
 
 #ifdef __x86_64__
@@ -57,7 +63,7 @@ static size_t skip_bytes(const uint8_t *bytes, size_t at, size_t end, uint8_t fi
     static const uint8_t fillers[][BLOCK] = {{0}, {[0 ... BLOCK - 1] = 0xff}};
 
     /* memcmp has the widest loads that the processor offers. */
-    for (size_t step = BLOCK; step >= STRIPE; step /= 8)
+    for (size_t step = BLOCK; step >= CACHE_LINE; step /= 8)
         while (end - at >= step && memcmp(bytes + at, fillers[filler & 1], step) == 0) at += step;
     while (at < end && bytes[at] == filler) at++;
     return at;
@@ -78,12 +84,12 @@ uint64_t bitmap_find(struct bytes bitmap, struct bit_range range, bool value)
     return MIN(8 * at + __builtin_clz(matches << 24), range.end);
 }
 
-typedef uint64_t lane __attribute__((vector_size(16), aligned(1), may_alias));
+typedef u64x4 lane;
 
 struct block {
     size_t offset, lanes;
     lane *result;
-    lane repeated[BLOCK / sizeof(lane)]; /* For BIT_ONE: the bits seen more than once. */
+    _Alignas(CACHE_LINE) lane repeated[BLOCK / sizeof(lane)]; /* For BIT_ONE: the bits seen more than once. */
     lane padded[BLOCK / sizeof(lane)];
 };
 
@@ -101,7 +107,8 @@ static const lane *source_part(const struct block *block, struct bytes source, l
 
 #define FOR_EACH_LANE(index) _Pragma("GCC unroll 4") for (size_t index = 0; (index) < lanes; (index)++)
 
-static const lane *fold(struct block *block, enum bit_operation operation, const lane *so_far, struct bytes bitmap)
+VECTORIZED static const lane *fold(struct block *block, enum bit_operation operation, const lane *so_far,
+                                   struct bytes bitmap)
 {
     const lane *source = source_part(block, bitmap, block->padded);
     lane *result = block->result, *repeated = block->repeated;
@@ -116,8 +123,12 @@ static const lane *fold(struct block *block, enum bit_operation operation, const
     case BIT_DIFF: FOR_EACH_LANE(i) result[i] = ~so_far[i] & source[i]; break;
     case BIT_DIFF1: FOR_EACH_LANE(i) result[i] = so_far[i] & ~source[i]; break;
     case BIT_ONE:
-        FOR_EACH_LANE(i) repeated[i] |= so_far[i] & source[i];
-        FOR_EACH_LANE(i) result[i] = (so_far[i] | source[i]) & ~repeated[i];
+        FOR_EACH_LANE(i)
+        {
+            lane seen = so_far[i] | source[i], again = repeated[i] | (so_far[i] & source[i]);
+            repeated[i] = again;
+            result[i] = seen & ~again;
+        }
         break;
     }
     return result;

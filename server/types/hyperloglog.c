@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <math.h>
 
+#include "server/types/vectors.h"
+
 enum { ENCODING_AT = 4, ESTIMATE_AT = 8, ENCODING_DENSE = 0, ENCODING_SPARSE = 1 };
 enum { INDEX_BITS = 14, RANK_BITS = 64 - INDEX_BITS, REGISTER_VALUES = 64 };
 enum { SHORT_ZEROS_MAX = 64, RUN_VALUE_MAX = 32, RUN_LENGTH_MAX = 4, LONG_ZEROS_TAG = 0x40, VALUE_TAG = 0x80 };
@@ -76,22 +78,42 @@ void hll_dense_set(char *string, struct hll_mark mark)
     store_group(string, mark.index / 4, (load_group(string, mark.index / 4) & ~(63u << shift)) | mark.value << shift);
 }
 
-void hll_dense_set_all(char *string, const struct hll_registers *registers)
+/* Sixteen registers take twelve bytes. A vector covers the four bytes before them too, so as not to pass the end. */
+enum { LANES = sizeof(u8x16), PACKED_LANES = LANES * 6 / 8, FIRST_VECTOR_AT = HLL_HEADER_SIZE - LANES + PACKED_LANES };
+
+static ALWAYS_INLINE u8x16 dense_vector(const char *string, size_t index)
 {
-    for (size_t group = 0; group < HLL_REGISTERS / 4; group++) {
-        const uint8_t *values = registers->values + 4 * group;
-        store_group(string, group, values[0] | values[1] << 6 | values[2] << 12 | values[3] << 18);
-    }
+    u8x16 bytes = *(const u8x16 *)(string + FIRST_VECTOR_AT + index * PACKED_LANES);
+    u16x8 pairs = (u16x8)__builtin_shufflevector(bytes, bytes, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11, 12, 13, 14, 14, 15);
+
+    pairs *= (u16x8){16, 1, 16, 1, 16, 1, 16, 1}; /* Now each has two registers in its top twelve bits. */
+    return (u8x16)((pairs >> 4 & 0x003f) | (pairs >> 2 & 0x3f00));
 }
 
-/* Spreads eight registers at a time from six bits to eight. */
-static void dense_get_all(const char *string, struct hll_registers *registers)
+/* Goes backwards, so that each vector mends the four bytes that the previous one has spoilt. */
+VECTORIZED static void dense_set_all(char *string, const struct hll_registers *registers)
 {
-    for (size_t i = 0; i < HLL_REGISTERS / 8; i++) {
-        uint64_t bits = load_group(string, 2 * i) | (uint64_t)load_group(string, 2 * i + 1) << 32;
-        bits = (bits & 0x00000fff00000fff) | (bits << 4 & 0x0fff00000fff0000);
-        bits = (bits & 0x003f003f003f003f) | (bits << 2 & 0x3f003f003f003f00);
-        memcpy(registers->values + 8 * i, &(uint64_t){htole64(bits)}, sizeof bits);
+    uint32_t end_of_header = load_u32(string + FIRST_VECTOR_AT);
+
+    for (size_t i = HLL_REGISTERS / LANES; i--;) {
+        u32x4 bits = ((const u32x4 *)registers->values)[i];
+
+        bits = (bits & 0x003f003f) | (bits >> 2 & 0x0fc00fc0);
+        u8x16 bytes = (u8x16)((bits & 0x00000fff) | (bits >> 4 & 0x00fff000));
+        *(u8x16 *)(string + FIRST_VECTOR_AT + i * PACKED_LANES) =
+            __builtin_shufflevector(bytes, bytes, 0, 0, 0, 0, 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14);
+    }
+    memcpy(string + FIRST_VECTOR_AT, &end_of_header, sizeof end_of_header);
+}
+
+VECTORIZED static void merge_dense(struct hll_registers *registers, const char *string)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < HLL_REGISTERS / LANES; i++) {
+        u8x16 dense = dense_vector(string, i);
+        uint8_t *values = registers->values + i * LANES;
+
+        for (size_t lane = 0; lane < LANES; lane++) values[lane] = MAX(values[lane], dense[lane]);
     }
 }
 
@@ -122,9 +144,7 @@ bool hll_merge(struct hll_registers *registers, struct bytes string)
     uint8_t *values = registers->values;
 
     if (hll_is_dense(string)) {
-        struct hll_registers dense;
-        dense_get_all(string.data, &dense);
-        for (size_t i = 0; i < HLL_REGISTERS; i++) values[i] = MAX(values[i], dense.values[i]);
+        merge_dense(registers, string.data);
         return true;
     }
 
@@ -179,25 +199,53 @@ static int64_t estimate_from(const unsigned *histogram)
     return llround(alpha * m * m / z);
 }
 
+/* So many that a byte can count what one lane sees. */
+enum { TALLY_VECTORS = 128, TALLY_REGISTERS = TALLY_VECTORS * LANES };
+
+static inline unsigned count_equal(const u8x16 *vectors, uint8_t value)
+{
+    u8x16 tally = {0}, other_tally = {0};
+    unsigned count = 0;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TALLY_VECTORS; i += 2) {
+        tally -= (u8x16)(vectors[i] == value);
+        other_tally -= (u8x16)(vectors[i + 1] == value);
+    }
+    tally += other_tally;
+    for (size_t lane = 0; lane < LANES; lane++) count += tally[lane];
+    return count;
+}
+
+/* Registers have few different values, so a pass of vectors for each value beats counting them one by one. */
+VECTORIZED static void fill_histogram(unsigned *histogram, const struct hll_registers *registers)
+{
+    for (const uint8_t *block = registers->values; block < registers->values + HLL_REGISTERS;
+         block += TALLY_REGISTERS) {
+        uint8_t value = UINT8_MAX;
+
+        for (size_t i = 0; i < TALLY_REGISTERS; i++) value = MIN(value, block[i]);
+        for (unsigned left = TALLY_REGISTERS; left; value++) {
+            unsigned count = count_equal((const u8x16 *)block, value);
+            histogram[value] += count;
+            left -= count;
+        }
+    }
+}
+
 int64_t hll_registers_estimate(const struct hll_registers *registers)
 {
-    /* Neighbours often have one value, and would wait for each other's increments of a single counter. */
-    enum { WAYS = 4 };
-    unsigned histograms[WAYS][REGISTER_VALUES] = {0};
+    unsigned histogram[REGISTER_VALUES] = {0};
 
-    for (size_t i = 0; i < HLL_REGISTERS; i += WAYS)
-#pragma GCC unroll 4
-        for (size_t way = 0; way < WAYS; way++) histograms[way][registers->values[i + way]]++;
-    for (size_t way = 1; way < WAYS; way++)
-        for (size_t value = 0; value < REGISTER_VALUES; value++) histograms[0][value] += histograms[way][value];
-    return estimate_from(histograms[0]);
+    fill_histogram(histogram, registers);
+    return estimate_from(histogram);
 }
 
 bool hll_estimate(struct bytes string, int64_t *estimate)
 {
     if (hll_is_dense(string)) {
-        struct hll_registers registers;
-        dense_get_all(string.data, &registers);
+        struct hll_registers registers = {0};
+        merge_dense(&registers, string.data);
         *estimate = hll_registers_estimate(&registers);
         return true;
     }
@@ -225,16 +273,20 @@ bool hll_draft_open(struct hll_draft *draft, struct bytes string)
     return true;
 }
 
+void hll_draft_set_dense(struct hll_draft *draft, const struct hll_registers *registers)
+{
+    draft->data[ENCODING_AT] = ENCODING_DENSE;
+    draft->size = HLL_DENSE_SIZE;
+    dense_set_all(draft->data, registers);
+}
+
 bool hll_draft_make_dense(struct hll_draft *draft)
 {
     if (hll_is_dense(hll_draft_bytes(draft))) return true;
 
     struct hll_registers registers = {0};
     if (!hll_merge(&registers, hll_draft_bytes(draft))) return false;
-
-    draft->data[ENCODING_AT] = ENCODING_DENSE;
-    draft->size = HLL_DENSE_SIZE;
-    hll_dense_set_all(draft->data, &registers);
+    hll_draft_set_dense(draft, &registers);
     return true;
 }
 
@@ -307,4 +359,17 @@ enum hll_outcome hll_draft_raise(struct hll_draft *draft, struct hll_mark mark, 
     splice(draft, offset, run.size, (struct bytes){parts, size});
     join_runs(draft, previous_offset);
     return HLL_CHANGED;
+}
+
+void hll_draft_raise_all(struct hll_draft *draft, const struct hll_registers *registers, size_t sparse_max_size)
+{
+    for (unsigned first = 0; first < HLL_REGISTERS; first += sizeof(uint64_t)) {
+        if (!load_u64(registers->values + first)) continue;
+        if (hll_is_dense(hll_draft_bytes(draft))) break;
+
+        for (unsigned i = first; i < first + sizeof(uint64_t); i++)
+            if (registers->values[i])
+                hll_draft_raise(draft, (struct hll_mark){i, registers->values[i]}, sparse_max_size);
+    }
+    if (hll_is_dense(hll_draft_bytes(draft))) hll_draft_set_dense(draft, registers);
 }

@@ -53,7 +53,6 @@ int64_t hll_registers_estimate(const struct hll_registers *registers);
 
 unsigned hll_dense_get(const char *string, unsigned index);
 void hll_dense_set(char *string, struct hll_mark mark);
-void hll_dense_set_all(char *string, const struct hll_registers *registers);
 
 /* The run at an offset within a sparse string. */
 struct hll_run hll_run_at(struct bytes string, size_t offset);
@@ -82,3 +81,7 @@ bool hll_draft_make_dense(struct hll_draft *draft);
 
 /* Turns dense rather than grow beyond `sparse_max_size`. Leaves the cached estimate alone. */
 enum hll_outcome hll_draft_raise(struct hll_draft *draft, struct hll_mark mark, size_t sparse_max_size);
+
+/* Both give the draft these registers, into which it must have been merged. The first stays sparse if it can. */
+void hll_draft_raise_all(struct hll_draft *draft, const struct hll_registers *registers, size_t sparse_max_size);
+void hll_draft_set_dense(struct hll_draft *draft, const struct hll_registers *registers);

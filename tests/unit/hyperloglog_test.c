@@ -41,6 +41,23 @@ Test(hyperloglog, holds_the_same_registers_as_an_array_in_either_form)
     }
 }
 
+Test(hyperloglog, all_dense_registers_at_once_are_the_same_as_one_by_one)
+{
+    struct hll_registers model;
+
+    for (size_t i = 0; i < HLL_REGISTERS; i++) model.values[i] = (uint8_t)below(64);
+    hll_draft_open(&draft, hll_empty());
+    hll_cache_estimate(draft.data, 0x0102030405060708);
+    hll_draft_set_dense(&draft, &model);
+
+    for (unsigned i = 0; i < HLL_REGISTERS; i++)
+        if (hll_dense_get(draft.data, i) != model.values[i]) cr_assert_fail("register %u", i);
+    check_against(&model);
+
+    int64_t estimate;
+    cr_assert(hll_cached_estimate(hll_draft_bytes(&draft), &estimate) && estimate == 0x0102030405060708);
+}
+
 Test(hyperloglog, writes_the_bytes_that_redis_writes)
 {
     hll_draft_open(&draft, hll_empty());

@@ -1,8 +1,11 @@
 /* The commands that replace a whole string, perhaps on a condition and with a deadline. */
 #include <stdio.h>
 
-#define XXH_INLINE_ALL
+#ifdef __x86_64__
+#include <xxh_x86dispatch.h> /* Uses the widest vectors that the processor has. */
+#else
 #include <xxhash.h>
+#endif
 
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
