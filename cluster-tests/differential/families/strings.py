@@ -100,5 +100,5 @@ def lcs(draw):
     """Sets both values first: the time that LCS takes is the product of their lengths."""
     keys = draw.key(), draw.key()
     for key in keys:
-        yield ["SET", key, "".join(draw.some(lambda: draw.pick(*"abc"), 0, 12))]
+        yield ["SET", key, "".join(draw.some(lambda: draw.pick(*"abc"), 0, draw.pick(12, 12, 200)))]
     yield ["LCS", keys, draw.options("LEN", "IDX", "WITHMATCHLEN", ["MINMATCHLEN", draw.integer(-1, 4)])]

@@ -1,19 +1,24 @@
-/* LCS: the longest common subsequence of two strings. */
+/* LCS: the longest common subsequence of two strings.
+ *
+ * In the usual table of its lengths for each pair of prefixes, a row rises by at most one from column to column. So a
+ * cell takes one bit, and one addition computes 64 of them (Crochemore, Iliopoulos, Pinzon and Reid, 2001). */
 #include "net/memory.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/shard/gate.h"
 
+enum { STRIP_COLUMNS = 64, REDIS_CELL_SIZE = 4 };
+
 struct lcs {
-    struct bytes a, b;
-    uint32_t *lengths; /* For each pair of prefixes. */
+    struct bytes a, b; /* A byte of `a` is a row, and one of `b` a column. */
+    uint64_t *levels;  /* Strip after strip, a word for each row: a bit is set where the length does not rise. */
     bool wants_length, wants_ranges, wants_range_lengths;
     int64_t least_range;
 };
 
-static uint32_t *length_at(const struct lcs *lcs, size_t i, size_t j)
+static bool rises_at(const struct lcs *lcs, size_t row, size_t column)
 {
-    return &lcs->lengths[i * (lcs->b.size + 1) + j];
+    return !(lcs->levels[column / STRIP_COLUMNS * lcs->a.size + row] >> column % STRIP_COLUMNS & 1);
 }
 
 static bool read_operands(struct call *call, struct lcs *lcs)
@@ -43,21 +48,39 @@ static bool parse_options(struct call *call, struct lcs *lcs)
     }
     if (lcs->wants_ranges && lcs->wants_length)
         return reply_error(call, "ERR If you want both the length and indexes, please just use IDX.");
-    if ((__uint128_t)(lcs->a.size + 1) * (lcs->b.size + 1) * sizeof *lcs->lengths >
+    if ((__uint128_t)(lcs->a.size + 1) * (lcs->b.size + 1) * REDIS_CELL_SIZE >
         (uint64_t)call->settings->proto_max_bulk_len)
         return reply_error(call, "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
     return true;
 }
 
-static void fill_lengths(struct lcs *lcs)
+/* Returns the length of the subsequence. */
+static size_t fill_levels(struct lcs *lcs)
 {
-    lcs->lengths = mem_zalloc((lcs->a.size + 1) * (lcs->b.size + 1) * sizeof *lcs->lengths);
-    for (size_t i = 0; i < lcs->a.size; i++) {
-        const uint32_t *above = length_at(lcs, i, 0);
-        uint32_t *row = length_at(lcs, i + 1, 0);
-        for (size_t j = 0; j < lcs->b.size; j++)
-            row[j + 1] = lcs->a.data[i] == lcs->b.data[j] ? above[j] + 1 : MAX(above[j + 1], row[j]);
+    const uint8_t *a = (const uint8_t *)lcs->a.data, *b = (const uint8_t *)lcs->b.data;
+    size_t rows = lcs->a.size, columns = lcs->b.size, length = 0;
+    if (!rows || !columns) return 0;
+
+    uint64_t *to = lcs->levels = mem_alloc(howmany(columns, STRIP_COLUMNS) * rows * sizeof *to);
+    uint64_t columns_of_byte[UINT8_MAX + 1] = {0};
+    uint8_t *carries = mem_zalloc(rows);
+
+    for (size_t first = 0; first < columns; first += STRIP_COLUMNS) {
+        size_t end = MIN(first + STRIP_COLUMNS, columns);
+        uint64_t level = UINT64_MAX;
+
+        for (size_t j = first; j < end; j++) columns_of_byte[b[j]] |= (uint64_t)1 << (j - first);
+        for (size_t i = 0; i < rows; i++) {
+            uint64_t matches = level & columns_of_byte[a[i]];
+            __uint128_t sum = (__uint128_t)level + matches + carries[i];
+            carries[i] = (uint8_t)(sum >> 64);
+            *to++ = level = (uint64_t)sum | (level & ~matches);
+        }
+        for (size_t j = first; j < end; j++) columns_of_byte[b[j]] = 0;
+        length += (size_t)__builtin_popcountll(~level);
     }
+    mem_free(carries);
+    return length;
 }
 
 /* Walks back from prefixes of `*i` and `*j` bytes over the next run of matches, and returns its length, or 0. */
@@ -65,8 +88,7 @@ static size_t previous_run(const struct lcs *lcs, size_t *i, size_t *j)
 {
     size_t run = 0;
 
-    while (*i && *j && lcs->a.data[*i - 1] != lcs->b.data[*j - 1])
-        --*(*length_at(lcs, *i - 1, *j) > *length_at(lcs, *i, *j - 1) ? i : j);
+    while (*i && *j && lcs->a.data[*i - 1] != lcs->b.data[*j - 1]) --*(rises_at(lcs, *i - 1, *j - 1) ? i : j);
     for (; *i && *j && lcs->a.data[*i - 1] == lcs->b.data[*j - 1]; run++) --*i, --*j;
     return run;
 }
@@ -112,16 +134,15 @@ static void cmd_lcs(struct call *call)
     struct lcs lcs = {0};
 
     if (!read_operands(call, &lcs) || !parse_options(call, &lcs)) return;
-    fill_lengths(&lcs);
 
-    size_t length = *length_at(&lcs, lcs.a.size, lcs.b.size);
+    size_t length = fill_levels(&lcs);
     if (lcs.wants_length)
         reply_integer(call, (int64_t)length);
     else if (lcs.wants_ranges)
         reply_ranges(call, &lcs, length);
     else
         reply_subsequence(call, &lcs, length);
-    mem_free(lcs.lengths);
+    mem_free(lcs.levels);
 }
 
 // clang-format off
