@@ -222,7 +222,7 @@ void hash_build(struct hash *hash, const struct hash_field *fields, size_t count
     }
     if (count > (size_t)settings->hash_max_listpack_entries || longest > (size_t)settings->hash_max_listpack_value ||
         !records_can_pack(&(struct records){0}, count, size)) {
-        hash->records = records_create(RECORDS_INDEXED);
+        hash->records = records_create_indexed(count);
         for (size_t i = 0; i < count; i++) write_field(hash, NULL, fields[i]);
         return;
     }

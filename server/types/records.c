@@ -24,6 +24,14 @@ struct records *records_create(enum records_form form)
     return records;
 }
 
+struct records *records_create_indexed(size_t expected_count)
+{
+    struct records *records = records_create(RECORDS_INDEXED);
+
+    table_reserve(records_table(records), expected_count);
+    return records;
+}
+
 struct records *records_create_filled(enum records_form form, size_t count, size_t size)
 {
     struct records *records = mem_alloc(allocation_size(size, 0));
@@ -103,6 +111,57 @@ const uint8_t *records_random(const struct records *records, record_size_fn *siz
     return record;
 }
 
+/* Each of the `left` records, this one among them, is as likely as any other to be one of the `wanted`. */
+static bool is_drawn(size_t wanted, size_t left) { return random_below(left) < wanted; }
+
+static void thin_out_table(struct table *table, size_t count, table_visit_fn *visit, void *context)
+{
+    struct table kept = {0};
+    struct table_iterator iterator = {0};
+
+    table_reserve(&kept, table_count(table) - count);
+    for (size_t left = table_count(table); left; left--) {
+        void *record = table_next(table, &iterator);
+
+        if (is_drawn(count, left)) {
+            visit(record, context);
+            mem_free(record);
+            count--;
+        } else {
+            table_insert(&kept, table_hash(record_name(record)), record, record_name);
+        }
+    }
+    table_clear(table, NULL);
+    *table = kept;
+}
+
+void records_thin_out(struct records **records, size_t count, record_size_fn *size_of, table_visit_fn *visit,
+                      void *context)
+{
+    struct records *block = *records;
+    if (records_are_indexed(block)) {
+        thin_out_table(records_table(block), count, visit, context);
+        return;
+    }
+
+    struct records_iterator iterator = {0};
+    size_t left = block->count, kept_size = 0;
+    block->count -= count;
+    for (; count; left--) {
+        uint8_t *record = (uint8_t *)records_next(block, &iterator, size_of);
+        size_t size = (size_t)(block->data + iterator.offset - record);
+
+        if (is_drawn(count, left)) {
+            visit(record, context);
+            count--;
+        } else {
+            memmove(block->data + kept_size, record, size);
+            kept_size += size;
+        }
+    }
+    records_splice(records, kept_size, iterator.offset - kept_size, 0);
+}
+
 uint64_t records_scan(const struct records *records, uint64_t cursor, size_t count, record_size_fn *size_of,
                       table_visit_fn *visit, void *context)
 {
@@ -115,7 +174,7 @@ uint64_t records_scan(const struct records *records, uint64_t cursor, size_t cou
 
 struct records *records_copy_indexed(const struct records *records, record_size_fn *size_of)
 {
-    struct records *copy = records_create(RECORDS_INDEXED);
+    struct records *copy = records_create_indexed(records_count(records));
     struct records_iterator iterator = {0};
 
     for (const uint8_t *record; (record = records_next(records, &iterator, size_of));) {

@@ -74,19 +74,19 @@ static inline size_t records_count(const struct records *records)
 }
 
 /* Not for integers. Inlined, so that `size_of` is too. */
-__attribute__((always_inline)) static inline uint8_t *records_find(const struct records *records, struct bytes name,
-                                                                   record_size_fn *size_of)
+static ALWAYS_INLINE uint8_t *records_find(const struct records *records, struct bytes name, record_size_fn *size_of)
 {
     if (!records) return NULL;
     if (records_are_indexed(records)) return table_find(records_table(records), table_hash(name), name, record_name);
 
-    /* Names in one collection tend to share their size and their start, so the last byte tells them apart best. */
-    size_t last = name.size - 1;
+    /* Names in one collection tend to share their size and their start, so the last byte tells them apart best. One
+     * branch tests both, as sizes alone are hard to predict. Before an empty name lies its size, 0. */
+    char last = name.size ? name.data[name.size - 1] : '\0';
     for (const uint8_t *record = records->data, *end = record + records->size; record < end;
          record += size_of(record)) {
         struct bytes other = record_name(record);
-        if (other.size == name.size && (!name.size || other.data[last] == name.data[last]) && bytes_equal(other, name))
-            return (uint8_t *)record;
+        size_t difference = (other.size ^ name.size) | (uint8_t)((other.data + other.size)[-1] ^ last);
+        if (UNLIKELY(!difference) && bytes_equal(other, name)) return (uint8_t *)record;
     }
     return NULL;
 }
@@ -97,8 +97,8 @@ struct records_iterator {
     struct table_iterator table;
 };
 
-__attribute__((always_inline)) static inline const uint8_t *
-records_next(const struct records *records, struct records_iterator *iterator, record_size_fn *size_of)
+static ALWAYS_INLINE const uint8_t *records_next(const struct records *records, struct records_iterator *iterator,
+                                                 record_size_fn *size_of)
 {
     if (records_are_indexed(records)) return table_next(records_table(records), &iterator->table);
     if (!records || iterator->offset == records->size) return NULL;
@@ -116,6 +116,7 @@ uint64_t records_scan(const struct records *records, uint64_t cursor, size_t cou
                       table_visit_fn *visit, void *context);
 
 struct records *records_create(enum records_form form);
+struct records *records_create_indexed(size_t expected_count);
 
 /* A packed form with room for `count` records of `size` bytes in all, which are the caller's to write. */
 struct records *records_create_filled(enum records_form form, size_t count, size_t size);
@@ -134,6 +135,10 @@ uint8_t *records_add(struct records **records, struct bytes name, size_t size);
 uint8_t *records_resize(struct records **records, uint8_t *record, size_t old_size, size_t size);
 
 void records_remove(struct records **records, uint8_t *record, size_t size);
+
+/* Removes `count` records at random, in one pass over all, and visits each before it goes. */
+void records_thin_out(struct records **records, size_t count, record_size_fn *size_of, table_visit_fn *visit,
+                      void *context);
 
 /* Gives the records a zeroed trailer in place of the one that they had. */
 void records_reset_trailer(struct records **records, size_t size);

@@ -1,7 +1,6 @@
 #include "server/types/set.h"
 
-#include <stdlib.h>
-
+#include "server/types/merge_sort.h"
 #include "server/types/undo.h"
 #include "server/types/value.h"
 
@@ -41,17 +40,28 @@ static int64_t integer_at(const struct records *integers, size_t index)
     return load_integer(integers->data + index * integers->form, integers->form);
 }
 
-/* Sets `*index` to where the value is, or belongs. */
-static bool find_integer(const struct records *integers, int64_t value, size_t *index)
+/* Halving whatever the comparison says leaves no branch to mispredict. */
+static ALWAYS_INLINE size_t count_below(const struct records *integers, enum records_form form, int64_t value)
 {
     size_t first = 0;
 
-    /* Halving whatever the comparison says leaves no branch to mispredict. */
-    for (size_t count = integers->count; count; count /= 2)
-        first += integer_at(integers, first + count / 2) < value ? count - count / 2 : 0;
-    *index = first;
-    return first < integers->count && integer_at(integers, first) == value;
+    for (size_t size = integers->count + 1U; size > 1; size -= size / 2)
+        first += size / 2 * (load_integer(integers->data + (first + size / 2 - 1) * form, form) < value);
+    return first;
 }
+
+/* Sets `*index` to where the value is, or belongs. */
+static bool find_integer(const struct records *integers, int64_t value, size_t *index)
+{
+    switch (integers->form) {
+    case RECORDS_INT16: *index = count_below(integers, RECORDS_INT16, value); break;
+    case RECORDS_INT32: *index = count_below(integers, RECORDS_INT32, value); break;
+    default: *index = count_below(integers, RECORDS_INT64, value);
+    }
+    return *index < integers->count && integer_at(integers, *index) == value;
+}
+
+int64_t set_integer_at(const struct set *set, size_t index) { return integer_at(set->records, index); }
 
 static void widen_integers(struct set *set, enum records_form wide)
 {
@@ -158,28 +168,26 @@ bool set_add(struct set *set, struct bytes member, const struct settings *settin
     return true;
 }
 
-static int compare_integers(const void *a, const void *b, void *integers)
+static bool integer_precedes(const void *one, const void *other, const void *integers)
 {
-    enum records_form form = ((struct records *)integers)->form;
-    return (load_integer(a, form) > load_integer(b, form)) - (load_integer(a, form) < load_integer(b, form));
+    enum records_form form = ((const struct records *)integers)->form;
+    return load_integer(one, form) < load_integer(other, form);
 }
 
 /* NULL unless all members are integers. */
 static struct records *build_integers(const struct bytes *members, size_t count)
 {
     enum records_form form = RECORDS_INT16;
-    int64_t value, previous = INT64_MIN;
-    bool ascends = true;
+    int64_t value;
 
-    for (size_t i = 0; i < count; i++, previous = value) {
+    for (size_t i = 0; i < count; i++) {
         if (!bytes_to_i64(members[i], &value)) return NULL;
         form = MAX(form, form_for(value));
-        ascends &= previous <= value;
     }
     struct records *integers = records_create_filled(form, count, count * form);
     for (size_t i = 0; i < count && bytes_to_i64(members[i], &value); i++)
         store_integer(integers->data + i * form, form, value);
-    if (!ascends) qsort_r(integers->data, count, form, compare_integers, integers);
+    merge_sort(integers->data, count, form, integer_precedes, integers);
     return integers;
 }
 
@@ -201,9 +209,14 @@ void set_build(struct set *set, const struct bytes *members, size_t count, const
         uint8_t *to = set->records->data;
         for (size_t i = 0; i < count; i++) to = record_write_name(to, members[i]);
     } else {
-        set->records = records_create(RECORDS_INDEXED);
+        set->records = records_create_indexed(count);
         for (size_t i = 0; i < count; i++) append(set, members[i]);
     }
+}
+
+static void remove_at(struct set *set, uint8_t *place)
+{
+    records_remove(&set->records, place, records_are_integers(set->records) ? set->records->form : member_size(place));
 }
 
 bool set_remove(struct set *set, struct bytes member)
@@ -212,7 +225,7 @@ bool set_remove(struct set *set, struct bytes member)
     if (!place) return false;
 
     before_change(set, put_member_back, member);
-    records_remove(&set->records, place, records_are_integers(set->records) ? set->records->form : member_size(place));
+    remove_at(set, place);
     return true;
 }
 
@@ -256,6 +269,30 @@ uint64_t set_scan(const struct set *set, uint64_t cursor, size_t count, set_visi
 {
     struct set_visitor visitor = {set, visit, context};
     return records_scan(set->records, cursor, count, member_size, visit_place, &visitor);
+}
+
+static void visit_popped(void *place, void *context)
+{
+    const struct set_visitor *visitor = context;
+
+    if (records_are_indexed(visitor->set->records)) before_change(visitor->set, put_member_back, record_name(place));
+    visit_place(place, context);
+}
+
+void set_pop(struct set *set, size_t count, set_visit_fn *visit, void *context)
+{
+    struct set_visitor visitor = {set, visit, context};
+
+    /* A draw from packed records walks half of them, and one from a table costs what walking over three does. */
+    if (count > (records_are_packed(set->records) ? 2 : set_count(set) / 3)) {
+        records_thin_out(&set->records, count, member_size, visit_popped, &visitor);
+        return;
+    }
+    while (count--) {
+        uint8_t *place = (uint8_t *)set_random_place(set);
+        visit_popped(place, &visitor);
+        remove_at(set, place);
+    }
 }
 
 void set_free(struct set *set)

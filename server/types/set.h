@@ -2,7 +2,7 @@
  * small, and a table from then on; the set-max-* settings say what is small.
  *
  * Thread:   whoever holds the shard.
- * Changes:  only set_add, set_build and set_remove make any.
+ * Changes:  only set_add, set_build, set_remove and set_pop make any.
  * Lifetime: a member that was read is borrowed until the set changes, or its iterator or `digits` are used again. */
 #pragma once
 
@@ -15,6 +15,8 @@ struct set {
     struct records *records;
 };
 
+typedef void set_visit_fn(struct bytes member, void *context);
+
 static inline size_t set_count(const struct set *set) { return records_count(set->records); }
 
 bool set_contains(const struct set *set, struct bytes member);
@@ -22,6 +24,9 @@ bool set_contains(const struct set *set, struct bytes member);
 /* Both return whether the set changed. Only set_remove's member may lie in the set itself. */
 bool set_add(struct set *set, struct bytes member, const struct settings *settings);
 bool set_remove(struct set *set, struct bytes member);
+
+/* Removes `count` members at random, of which there must be as many, and visits each before it goes. */
+void set_pop(struct set *set, size_t count, set_visit_fn *visit, void *context);
 
 /* Fills an empty set with at least one member, far quicker than set_add would. The members must all differ. */
 void set_build(struct set *set, const struct bytes *members, size_t count, const struct settings *settings);
@@ -43,8 +48,10 @@ const void *set_random_place(const struct set *set);
 /* An integer is written to `digits`, which has room for INTEGER_TEXT_MAX. */
 struct bytes set_member_at(const struct set *set, const void *place, char *digits);
 
+/* Only if records_are_integers. They ascend. */
+int64_t set_integer_at(const struct set *set, size_t index);
+
 /* As table_scan. A small set is visited whole, whatever the cursor. */
-typedef void set_visit_fn(struct bytes member, void *context);
 uint64_t set_scan(const struct set *set, uint64_t cursor, size_t count, set_visit_fn *visit, void *context);
 
 void set_free(struct set *set);

@@ -210,6 +210,20 @@ static bool merge_segments(struct table *table, size_t first)
     return true;
 }
 
+void table_reserve(struct table *table, size_t count)
+{
+    unsigned depth = 0;
+
+    ASSERT(!table->cells);
+    if (!count) return;
+    while (count >> depth > SPLIT_COUNT && depth < DEPTH_MAX) depth++;
+    if (depth) resize_directory(table, depth);
+
+    size_t homes = (count >> depth) * 100 / LOAD_FRESH;
+    for (size_t i = 0; i < place_count(table); i++)
+        *place_at(table, i) = build_segment(NULL, 0, 0, depth, homes + overflow_cells(homes));
+}
+
 void table_insert(struct table *table, uint64_t hash, void *item, table_key_fn *key_of)
 {
     for (;;) {

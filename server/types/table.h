@@ -38,6 +38,10 @@ typedef void table_visit_fn(void *item, void *context);
 /* Seeded at random when the process starts. */
 uint64_t table_hash(struct bytes key);
 
+/* Prepares an empty table for about `count` items. A table that has to grow instead is slow to fill from another one,
+ * whose items all come in the order of their hashes. */
+void table_reserve(struct table *table, size_t count);
+
 /* The item's key must not be in the table. */
 void table_insert(struct table *table, uint64_t hash, void *item, table_key_fn *key_of);
 
@@ -111,7 +115,7 @@ static inline void *table_find(const struct table *table, uint64_t hash, struct 
 
 /* To overlap the cache misses of many lookups: table_prefetch for each, then prefetch each table_guess.
  * Always inlined, because gcc sees no effect in a function that only prefetches, and drops the call. */
-__attribute__((always_inline)) static inline void table_prefetch(const struct table *table, uint64_t hash)
+static ALWAYS_INLINE void table_prefetch(const struct table *table, uint64_t hash)
 {
     const struct table *segment = table_segment(table, hash);
     if (!segment->cells) return;

@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "net/random.h"
-#include "server/types/set.h"
+#include "server/types/set_algebra.h"
 #include "server/types/value.h"
 
-enum { MEMBER_COUNT = 300, INTEGER_COUNT = 200 };
+enum { MEMBER_COUNT = 300, INTEGER_COUNT = 200, OPERANDS_MAX = 12 };
 
 static const struct settings settings = {
     .set_max_intset_entries = 64,
@@ -99,6 +99,81 @@ Test(set, agrees_with_a_model_in_every_form)
     }
 }
 
+static void note_popped(struct bytes text, void *popped)
+{
+    cr_assert(set_add(popped, text, &settings));
+    for (struct member *member = members; member < members + MEMBER_COUNT; member++)
+        if (bytes_equal(bytes_of(member->text), text)) member->present = false;
+}
+
+/* Integers, packed records and a table. */
+static const struct span {
+    size_t first, count;
+} spans[] = {{90, 20}, {INTEGER_COUNT - 10, 20}, {150, 100}};
+
+Test(set, pops_any_number_of_members_and_keeps_the_rest_in_every_form)
+{
+    for (const struct span *span = spans; span < spans + COUNT_OF(spans); span++) {
+        for (size_t count = 1; count < span->count; count += 1 + count / 3) {
+            struct set popped = {0};
+
+            for (size_t i = 0; i < span->count; i++) set_present(&members[span->first + i], true);
+            set_pop(&set, count, note_popped, &popped);
+            cr_assert_eq(set_count(&popped), count);
+            expect_model(&set);
+            set_free(&popped);
+        }
+        set_free(&set);
+        for (size_t i = 0; i < MEMBER_COUNT; i++) members[i].present = false;
+    }
+}
+
+/* `holders[i]` has a bit for each operand that holds member i. */
+static void expect_operation(set_operation_fn *operation, const struct set **sets, size_t count,
+                             const unsigned *holders)
+{
+    const struct set *reordered[OPERANDS_MAX];
+    struct set_sink sink = {.visit = visit};
+    size_t expected = 0;
+
+    for (size_t i = 0; i < MEMBER_COUNT; i++) {
+        if (operation == set_union)
+            members[i].present = holders[i];
+        else
+            members[i].present = holders[i] == (operation == set_difference ? 1 : (1U << count) - 1);
+        members[i].visited = false;
+        expected += members[i].present;
+    }
+    memcpy((void *)reordered, (const void *)sets, sizeof reordered);
+    operation((struct set_operands){reordered, count}, &sink);
+    cr_assert_eq(sink.count, expected);
+}
+
+Test(set, algebra_agrees_with_a_model_for_any_mix_of_forms_and_repeats)
+{
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 400; round++) {
+        struct set sets[OPERANDS_MAX] = {0};
+        const struct set *operands[OPERANDS_MAX] = {0};
+        unsigned holders[MEMBER_COUNT] = {0};
+        size_t count = 1 + random_next(&seed) % (round % 4 ? 3 : OPERANDS_MAX);
+        const struct span *span = &spans[round % COUNT_OF(spans)];
+
+        for (size_t i = 0; i < count; i++) {
+            for (size_t left = random_next(&seed) % (round % 5 ? 2 * span->count : 30); left; left--)
+                set_add(&sets[i], bytes_of(members[span->first + random_next(&seed) % span->count].text), &settings);
+            operands[i] = &sets[random_next(&seed) % 8 ? i : i / 2];
+            for (size_t j = 0; j < MEMBER_COUNT; j++)
+                holders[j] |= (unsigned)set_contains(operands[i], bytes_of(members[j].text)) << i;
+        }
+        expect_operation(set_union, operands, count, holders);
+        expect_operation(set_intersection, operands, count, holders);
+        expect_operation(set_difference, operands, count, holders);
+        for (size_t i = 0; i < count; i++) set_free(&sets[i]);
+    }
+}
+
 Test(set, keeps_a_few_integers_ascending_as_they_widen)
 {
     static const char *const added[] = {"5", "-3", "70000", "0", "-9223372036854775808", "9223372036854775807"};
@@ -135,9 +210,6 @@ Test(set, changes_form_just_past_each_limit)
 
 Test(set, random_places_reach_every_member_in_every_form)
 {
-    static const struct {
-        size_t first, count;
-    } spans[] = {{90, 20}, {INTEGER_COUNT - 10, 20}, {150, 100}};
     char digits[INTEGER_TEXT_MAX];
 
     for (size_t i = 0; i < COUNT_OF(spans); i++) {

@@ -57,6 +57,17 @@ Test(table, agrees_with_a_model_while_it_grows_and_shrinks)
     }
 }
 
+Test(table, works_as_usual_after_a_reservation_of_any_size)
+{
+    for (size_t reserved = 0; reserved < 20000; reserved = 5 * reserved + 1) {
+        table_reserve(&table, reserved);
+        for (size_t i = 0; i < 3000; i++) set_present(&items[i], true);
+        cr_assert_eq(table_count(&table), 3000);
+        for (size_t i = 0; i < 3000; i++) set_present(&items[i], false);
+        cr_assert_eq(table_memory(&table), 0);
+    }
+}
+
 Test(table, a_scan_visits_every_item_that_stays_whatever_else_comes_and_goes)
 {
     enum { STAYING = 3000, CHANGES_PER_STEP = 1500 };

@@ -61,24 +61,30 @@ static void cmd_smove(struct call *call)
     reply_integer(call, is_member);
 }
 
+struct popping {
+    struct call *call;
+    size_t count, done;
+};
+
+static void hand_out(struct bytes member, void *context)
+{
+    struct popping *popping = context;
+    struct call *call = popping->call;
+
+    if (popping->done % POPS_PER_EFFECT == 0) {
+        effect_begin(call, 2 + MIN(popping->count - popping->done, POPS_PER_EFFECT));
+        effect_word(call, BYTES("SREM"));
+        effect_word(call, call->argv[1]);
+    }
+    effect_word(call, member);
+    reply_bulk(call, member);
+    popping->done++;
+}
+
 /* Replies with each member, but not with a header. */
 static void pop_members(struct call *call, struct entry *entry, size_t count)
 {
-    struct set *set = entry_object(entry);
-    char digits[INTEGER_TEXT_MAX];
-
-    for (size_t done = 0; done < count; done++) {
-        struct bytes member = set_member_at(set, set_random_place(set), digits);
-
-        if (done % POPS_PER_EFFECT == 0) {
-            effect_begin(call, 2 + MIN(count - done, POPS_PER_EFFECT));
-            effect_word(call, BYTES("SREM"));
-            effect_word(call, call->argv[1]);
-        }
-        effect_word(call, member);
-        reply_bulk(call, member);
-        set_remove(set, member);
-    }
+    set_pop(entry_object(entry), count, hand_out, &(struct popping){.call = call, .count = count});
     announce_removal(call, entry, "spop");
 }
 

@@ -1,0 +1,223 @@
+#include "server/types/set_algebra.h"
+
+#include "net/arena.h"
+#include "server/types/merge_sort.h"
+
+enum { LOOKUP_STEPS = 10 };
+
+static void emit(struct set_sink *sink, struct bytes member)
+{
+    if (sink->visit) sink->visit(member, sink->context);
+    sink->count++;
+}
+
+static bool is_full(const struct set_sink *sink) { return sink->limit && sink->count == sink->limit; }
+
+static bool are_integers(struct set_operands operands)
+{
+    for (size_t i = 0; i < operands.count; i++)
+        if (set_count(operands.sets[i]) && !records_are_integers(operands.sets[i]->records)) return false;
+    return true;
+}
+
+static struct set_operands operands_from(struct set_operands operands, size_t first)
+{
+    return (struct set_operands){operands.sets + first, operands.count - first};
+}
+
+/* Arrays of integers are merged, which needs neither their text nor a search. */
+
+struct integers {
+    int64_t *values;
+    size_t count;
+};
+
+/* Which integers of two arrays a merge keeps. */
+struct merge_rule {
+    bool left_only, right_only, common;
+};
+
+static struct integers integers_of(const struct set *set)
+{
+    struct integers integers = {mem_alloc((set_count(set) + 1) * sizeof(int64_t)), set_count(set)};
+
+    for (size_t i = 0; i < integers.count; i++) integers.values[i] = set_integer_at(set, i);
+    return integers;
+}
+
+/* Frees both. */
+static struct integers merge_pair(struct integers left, struct integers right, struct merge_rule rule)
+{
+    struct integers merged = {mem_alloc((left.count + right.count + 1) * sizeof(int64_t)), 0};
+    size_t i = 0, j = 0;
+
+    while (i < left.count && j < right.count) {
+        int64_t one = left.values[i], other = right.values[j];
+
+        merged.values[merged.count] = MIN(one, other);
+        merged.count +=
+            ((one < other) & rule.left_only) | ((one > other) & rule.right_only) | ((one == other) & rule.common);
+        i += one <= other;
+        j += one >= other;
+    }
+    while (rule.left_only && i < left.count) merged.values[merged.count++] = left.values[i++];
+    while (rule.right_only && j < right.count) merged.values[merged.count++] = right.values[j++];
+    mem_free(left.values);
+    mem_free(right.values);
+    return merged;
+}
+
+/* By halves, so that no integer takes part in more than a logarithmic number of merges. */
+static struct integers merge_all(struct set_operands operands, struct merge_rule rule)
+{
+    if (operands.count == 1) return integers_of(operands.sets[0]);
+
+    struct integers left = merge_all((struct set_operands){operands.sets, operands.count / 2}, rule);
+    return merge_pair(left, merge_all(operands_from(operands, operands.count / 2), rule), rule);
+}
+
+static struct integers unite_integers(struct set_operands operands)
+{
+    return merge_all(operands, (struct merge_rule){.left_only = true, .right_only = true, .common = true});
+}
+
+/* Frees them. */
+static void emit_integers(struct set_sink *sink, struct integers integers)
+{
+    for (size_t i = 0; i < integers.count && !is_full(sink); i++)
+        emit(sink, sink->visit ? I64_BYTES(integers.values[i]) : BYTES(""));
+    mem_free(integers.values);
+}
+
+/* Otherwise the members of one set are looked up in the others, or those of several are gathered in one table. */
+
+struct gathering {
+    struct table members; /* Of struct bytes. */
+    struct arena arena;
+};
+
+static struct bytes gathered_member(const void *item) { return *(const struct bytes *)item; }
+
+static size_t total_count(struct set_operands operands)
+{
+    size_t total = 0;
+
+    for (size_t i = 0; i < operands.count; i++) total += set_count(operands.sets[i]);
+    return total;
+}
+
+/* The sink takes each member when it is first seen. */
+static struct gathering gather(struct set_operands operands, struct set_sink *sink)
+{
+    struct gathering gathering = {0};
+    size_t largest = 0;
+
+    for (size_t i = 0; i < operands.count; i++) largest = MAX(largest, set_count(operands.sets[i]));
+    table_reserve(&gathering.members, MIN(total_count(operands), 3 * largest));
+    for (size_t i = 0; i < operands.count; i++) {
+        struct set_iterator iterator = {.set = operands.sets[i]};
+
+        for (struct bytes member; set_next(&iterator, &member);) {
+            uint64_t hash = table_hash(member);
+            if (table_find(&gathering.members, hash, member, gathered_member)) continue;
+
+            struct bytes *item = arena_alloc(&gathering.arena, sizeof *item);
+            *item = records_are_integers(iterator.set->records) ? arena_copy(&gathering.arena, member) : member;
+            table_insert(&gathering.members, hash, item, gathered_member);
+            emit(sink, member);
+        }
+    }
+    return gathering;
+}
+
+static void gathering_free(struct gathering *gathering)
+{
+    table_clear(&gathering->members, NULL);
+    arena_free(&gathering->arena);
+}
+
+/* Emits the members of the first operand that are in all of the others, or else that are in none. */
+static void filter(struct set_operands operands, bool in_others, struct set_sink *sink)
+{
+    struct set_iterator first = {.set = operands.sets[0]};
+
+    for (struct bytes member; !is_full(sink) && set_next(&first, &member);) {
+        size_t agreeing = 1;
+        while (agreeing < operands.count && set_contains(operands.sets[agreeing], member) == in_others) agreeing++;
+        if (agreeing == operands.count) emit(sink, member);
+    }
+}
+
+/* In steps of about one comparison. Packed records are searched from their start. */
+static size_t filter_cost(struct set_operands operands)
+{
+    size_t lookups = 0;
+
+    for (size_t i = 1; i < operands.count; i++)
+        lookups += records_are_packed(operands.sets[i]->records) ? set_count(operands.sets[i]) : LOOKUP_STEPS;
+    return set_count(operands.sets[0]) * lookups;
+}
+
+/* Leaves out what follows the first operand and is the same set. */
+static struct set_operands without_repeats(struct set_operands operands)
+{
+    size_t kept = 1;
+
+    for (size_t i = 1; i < operands.count; i++)
+        if (operands.sets[i] != operands.sets[0]) operands.sets[kept++] = operands.sets[i];
+    return (struct set_operands){operands.sets, kept};
+}
+
+static bool is_smaller(const void *one, const void *other, UNUSED const void *context)
+{
+    return set_count(*(const struct set *const *)one) < set_count(*(const struct set *const *)other);
+}
+
+/* A first operand that is far smaller than the others is quicker to look up in them. */
+static bool should_merge(struct set_operands operands)
+{
+    return operands.count > 1 && are_integers(operands) && total_count(operands) < filter_cost(operands);
+}
+
+void set_union(struct set_operands operands, struct set_sink *sink)
+{
+    operands = without_repeats(operands);
+    if (operands.count == 1) {
+        filter(operands, true, sink);
+    } else if (are_integers(operands)) {
+        emit_integers(sink, unite_integers(operands));
+    } else {
+        struct gathering all = gather(operands, sink);
+        gathering_free(&all);
+    }
+}
+
+/* The smallest set has the fewest candidates, and the next smallest reject them soonest. */
+void set_intersection(struct set_operands operands, struct set_sink *sink)
+{
+    merge_sort((void *)operands.sets, operands.count, sizeof(struct set *), is_smaller, NULL);
+    operands = without_repeats(operands);
+    if (should_merge(operands) && (!sink->limit || sink->limit > set_count(operands.sets[0]) / LOOKUP_STEPS))
+        emit_integers(sink, merge_all(operands, (struct merge_rule){.common = true}));
+    else
+        filter(operands, true, sink);
+}
+
+void set_difference(struct set_operands operands, struct set_sink *sink)
+{
+    struct set_operands others = operands_from(operands, 1);
+    struct set_iterator first = {.set = operands.sets[0]};
+
+    if (without_repeats(operands).count < operands.count) return;
+    if (should_merge(operands)) {
+        emit_integers(
+            sink, merge_pair(integers_of(first.set), unite_integers(others), (struct merge_rule){.left_only = true}));
+    } else if (filter_cost(operands) <= 2 * total_count(operands) * LOOKUP_STEPS) {
+        filter(operands, false, sink);
+    } else {
+        struct gathering excluded = gather(others, &(struct set_sink){0});
+        for (struct bytes member; set_next(&first, &member);)
+            if (!table_find(&excluded.members, table_hash(member), member, gathered_member)) emit(sink, member);
+        gathering_free(&excluded);
+    }
+}
