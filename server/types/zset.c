@@ -58,13 +58,18 @@ bool zset_next(struct zset_iterator *iterator, struct zset_element *element)
     return true;
 }
 
+static struct zset_element next_of_iterator(void *iterator)
+{
+    struct zset_element element = {0};
+
+    zset_next(iterator, &element);
+    return element;
+}
+
 struct zset_element zset_at(const struct zset *zset, size_t rank)
 {
     struct zset_iterator iterator = zset_iterate(zset, rank, 1, ZSET_ASCENDING);
-    struct zset_element element = {0};
-
-    zset_next(&iterator, &element);
-    return element;
+    return next_of_iterator(&iterator);
 }
 
 struct visitor {
@@ -88,23 +93,22 @@ uint64_t zset_scan(const struct zset *zset, uint64_t cursor, size_t count, zset_
     return 0;
 }
 
-static struct zset_tree *copy_as_tree(const struct zset *zset)
+static struct zset_tree *tree_of(struct zset_iterator elements)
 {
-    struct zset_tree *tree = zset_tree_create();
-    struct zset_element element;
+    return zset_tree_build(elements.remaining, next_of_iterator, &elements);
+}
 
-    for (struct zset_iterator all = zset_iterate_all(zset); zset_next(&all, &element);)
-        zset_tree_insert(tree, table_hash(element.member), element);
-    return tree;
+static bool can_pack(size_t count, size_t member_size, struct zset_limits limits)
+{
+    return count <= MIN(limits.count, ZSET_PACKED_COUNT_MAX) &&
+           member_size <= MIN(limits.member_size, ZSET_PACKED_MEMBER_MAX);
 }
 
 void zset_expect(struct zset *zset, size_t count, size_t member_size, struct zset_limits limits)
 {
-    bool fits = count <= MIN(limits.count, ZSET_PACKED_COUNT_MAX) &&
-                member_size <= MIN(limits.member_size, ZSET_PACKED_MEMBER_MAX);
-    if (fits || !count || zset_is_tree(zset)) return;
+    if (can_pack(count, member_size, limits) || !count || zset_is_tree(zset)) return;
 
-    struct zset_tree *tree = copy_as_tree(zset);
+    struct zset_tree *tree = tree_of(zset_iterate_all(zset));
     zset_free(zset);
     zset->tree = tree;
 }
@@ -152,16 +156,33 @@ void zset_insert(struct zset *zset, struct zset_element element, struct zset_lim
         zset->packed = zset_packed_insert(zset->packed ? zset->packed : zset_packed_create(), element);
 }
 
+static struct zset_element next_of_array(void *cursor) { return *(*(const struct zset_element **)cursor)++; }
+
 void zset_build(struct zset *zset, const struct zset_element *elements, size_t count, struct zset_limits limits)
 {
     size_t longest = 0;
 
     for (size_t i = 0; i < count; i++) longest = MAX(longest, elements[i].member.size);
-    zset_expect(zset, count, longest, limits);
-    if (zset_is_tree(zset))
-        for (size_t i = 0; i < count; i++) zset_tree_insert(zset->tree, table_hash(elements[i].member), elements[i]);
-    else
+    if (!count)
+        *zset = (struct zset){0};
+    else if (can_pack(count, longest, limits))
         zset->packed = zset_packed_build(elements, count);
+    else
+        zset->tree = zset_tree_build(count, next_of_array, (void *)&elements);
+}
+
+void zset_build_from(struct zset *zset, struct zset_iterator source, struct zset_limits limits)
+{
+    size_t count = source.remaining;
+
+    if (!can_pack(count, 0, limits)) {
+        zset->tree = tree_of(source);
+        return;
+    }
+    struct zset_element *elements = mem_alloc((count + 1) * sizeof *elements);
+    for (size_t i = 0; i < count; i++) elements[i] = next_of_iterator(&source);
+    zset_build(zset, elements, count, limits);
+    mem_free(elements);
 }
 
 void zset_rescore(struct zset *zset, const struct zset_place *place, double score)
@@ -226,7 +247,7 @@ static void copy_object(void *copy, const void *object)
     struct zset *to = copy;
 
     if (zset_is_tree(from))
-        to->tree = copy_as_tree(from);
+        to->tree = tree_of(zset_iterate_all(from));
     else if (from->packed)
         to->packed = zset_packed_copy(from->packed);
 }

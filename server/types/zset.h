@@ -82,8 +82,9 @@ void zset_rescore(struct zset *zset, const struct zset_place *place, double scor
 void zset_remove(struct zset *zset, const struct zset_place *place);
 void zset_remove_range(struct zset *zset, size_t first_rank, size_t count);
 
-/* Fills an empty set with at least one element. They must ascend, and their members must all differ. */
+/* Both fill an empty set. The elements must ascend, and their members must all differ. */
 void zset_build(struct zset *zset, const struct zset_element *elements, size_t count, struct zset_limits limits);
+void zset_build_from(struct zset *zset, struct zset_iterator source, struct zset_limits limits);
 
 /* Says that a set will reach this count and member size, so that it does not fill the packed form only to leave it. */
 void zset_expect(struct zset *zset, size_t count, size_t member_size, struct zset_limits limits);

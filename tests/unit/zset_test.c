@@ -35,7 +35,7 @@ static double falling_scores(struct trial *trial) { return trial->clock--; }
 
 static double mixed_scores(struct trial *trial)
 {
-    static const double odd[] = {-INFINITY, INFINITY, 0.5, -2147483649.0, 2147483648.0};
+    static const double odd[] = {-INFINITY, INFINITY, 0.5, -32769, -32768, 32767, 32768, -2147483649.0, 2147483648.0};
     return below(trial, 100) ? (double)below(trial, 500) - 250 : odd[below(trial, COUNT_OF(odd))];
 }
 
@@ -143,6 +143,13 @@ static void check_whole(const struct trial *trial)
 
     zset_class.copy(&copy, &trial->zset);
     check_walk(trial, &copy, 0, trial->count, ZSET_ASCENDING);
+    zset_free(&copy);
+    zset_build(&copy, trial->model, trial->count, trial->limits);
+    check_walk(trial, &copy, 0, trial->count, ZSET_DESCENDING);
+    for (size_t rank = 0; rank < trial->count; rank++) {
+        struct zset_place place;
+        EXPECT(zset_find(&copy, trial->model[rank].member, &place) && zset_rank(&copy, &place) == rank);
+    }
     zset_free(&copy);
     check_walk(trial, &trial->zset, 0, trial->count, ZSET_DESCENDING);
     do cursor = zset_scan(&trial->zset, cursor, 10, count_visit, &visited);

@@ -96,13 +96,9 @@ static void reply_result(struct call *call, const struct zset_result *result, bo
 
 static void store_result(struct call *call, const struct query *query, const struct zset_result *result)
 {
-    const struct zset_element *elements = zset_result_elements(result);
-    size_t count = zset_result_count(result), longest = 0;
     struct zset zset = {0};
 
-    for (size_t i = 0; i < count; i++) longest = MAX(longest, elements[i].member.size);
-    zset_expect(&zset, count, longest, zset_limits_of(call));
-    for (size_t i = 0; i < count; i++) zset_insert(&zset, elements[i], zset_limits_of(call));
+    zset_build(&zset, zset_result_elements(result), zset_result_count(result), zset_limits_of(call));
     if (query->inputs.aggregate == AGGREGATE_COUNT)
         zset_state_stored(call, call->argv[1], &zset); /* New in Redis 8.8. */
     zset_key_store(call, call->argv[1], zset, call->command->name);

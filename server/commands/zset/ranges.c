@@ -144,10 +144,7 @@ static void cmd_zrangestore(struct call *call)
     struct span span;
 
     if (!find_range(call, 2, TAKES_KIND | TAKES_REV, &range, &source, &span)) return;
-    zset_expect(&result, span.count, 0, zset_limits_of(call));
-    struct zset_iterator iterator = zset_iterate(&source, span.first, span.count, ZSET_ASCENDING);
-    for (struct zset_element element; zset_next(&iterator, &element);)
-        zset_insert(&result, element, zset_limits_of(call));
+    zset_build_from(&result, zset_iterate(&source, span.first, span.count, ZSET_ASCENDING), zset_limits_of(call));
     zset_key_store(call, call->argv[1], result, "zrangestore");
 }
 

@@ -1,7 +1,8 @@
 #include "server/types/zset/combine.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "server/types/merge_sort.h"
 
 static size_t input_size(const struct zset_input *input) { return zset_count(&input->zset) + set_count(&input->set); }
 
@@ -44,26 +45,27 @@ static void append(struct zset_result *result, struct zset_element element)
     buffer_append(&result->elements, (struct bytes){(const char *)&element, sizeof element});
 }
 
-static int compare_elements(const void *a, const void *b)
+static inline bool element_precedes(const void *one, const void *other, UNUSED const void *context)
 {
-    return zset_compare(*(const struct zset_element *)a, *(const struct zset_element *)b);
+    const struct zset_element *a = one, *b = other;
+    return UNLIKELY(a->score == b->score) ? bytes_compare(a->member, b->member) < 0 : a->score < b->score;
 }
 
 static void sort_result(struct zset_result *result)
 {
-    if (zset_result_count(result) > 1)
-        qsort(zset_result_elements(result), zset_result_count(result), sizeof(struct zset_element), compare_elements);
+    merge_sort(zset_result_elements(result), zset_result_count(result), sizeof(struct zset_element), element_precedes,
+               NULL);
 }
 
-static int compare_sizes(const void *a, const void *b)
+static bool is_smaller(const void *one, const void *other, UNUSED const void *context)
 {
-    return (input_size(a) > input_size(b)) - (input_size(a) < input_size(b));
+    return input_size(one) < input_size(other);
 }
 
 /* Redis too takes the smallest first, and the order decides how a sum is rounded. */
 static void sort_by_size(struct zset_inputs inputs)
 {
-    qsort(inputs.items, inputs.count, sizeof *inputs.items, compare_sizes);
+    merge_sort(inputs.items, inputs.count, sizeof *inputs.items, is_smaller, NULL);
 }
 
 /* Infinity times zero and infinity minus infinity both count as zero. */
@@ -81,40 +83,52 @@ static double aggregated(enum zset_aggregate aggregate, double total, double sco
     return zero_if_nan(total + score);
 }
 
-static struct bytes member_of(const void *element) { return ((const struct zset_element *)element)->member; }
+/* A union, whose totals lie in an arena. They are chained as they come, which is often nearly in order. */
+struct tally {
+    struct table by_member;
+    struct total {
+        struct zset_element element;
+        const struct total *next;
+    } const *first;
+};
 
-/* Returns the union as a table of elements, which lie in the arena. */
-static struct table tally(struct zset_inputs inputs, struct arena *arena)
+static struct bytes member_of(const void *total) { return ((const struct total *)total)->element.member; }
+
+static struct tally tally_up(struct zset_inputs inputs, struct arena *arena)
 {
-    struct table totals = {0};
+    struct tally tally = {0};
+    const struct total **end = &tally.first;
     struct zset_element element;
+    size_t largest = 0;
 
+    for (size_t i = 0; i < inputs.count; i++) largest = MAX(largest, input_size(&inputs.items[i]));
+    table_reserve(&tally.by_member, largest * MIN(inputs.count, 2));
     for (const struct zset_input *input = inputs.items; input < inputs.items + inputs.count; input++) {
         for (struct walk walk = walk_over(input); walk_next(&walk, &element);) {
             uint64_t hash = table_hash(element.member);
-            struct zset_element *total = table_find(&totals, hash, element.member, member_of);
+            struct total *total = table_find(&tally.by_member, hash, element.member, member_of);
 
             element.score = zero_if_nan(weighted(inputs.aggregate, input, element.score));
             if (total) {
-                total->score = aggregated(inputs.aggregate, total->score, element.score);
+                total->element.score = aggregated(inputs.aggregate, total->element.score, element.score);
             } else {
-                total = arena_alloc(arena, sizeof *total);
-                *total = lasting(&walk, element, arena);
-                table_insert(&totals, hash, total, member_of);
+                *end = total = arena_alloc(arena, sizeof *total);
+                *total = (struct total){.element = lasting(&walk, element, arena)};
+                end = &total->next;
+                table_insert(&tally.by_member, hash, total, member_of);
             }
         }
     }
-    return totals;
+    return tally;
 }
 
 void zset_union(struct zset_inputs inputs, struct zset_result *result)
 {
-    struct table_iterator iterator = {0};
-
     sort_by_size(inputs);
-    struct table totals = tally(inputs, &result->members);
-    for (const struct zset_element *total; (total = table_next(&totals, &iterator));) append(result, *total);
-    table_clear(&totals, NULL);
+
+    struct tally tally = tally_up(inputs, &result->members);
+    table_clear(&tally.by_member, NULL);
+    for (const struct total *total = tally.first; total; total = total->next) append(result, total->element);
     sort_result(result);
 }
 
@@ -153,6 +167,11 @@ size_t zset_intersection_count(struct zset_inputs inputs, size_t limit)
     return count;
 }
 
+static bool is_same(const struct zset_input *one, const struct zset_input *other)
+{
+    return one->zset.packed == other->zset.packed && one->set.records == other->set.records;
+}
+
 static bool any_contains(struct zset_inputs inputs, struct bytes member)
 {
     double score;
@@ -168,10 +187,13 @@ void zset_difference(struct zset_inputs inputs, struct zset_result *result)
     size_t size = input_size(inputs.items), others_size = 0;
     struct zset_element element;
 
+    for (size_t i = 0; i < others.count; i++) {
+        if (is_same(inputs.items, &others.items[i])) return;
+        others_size += input_size(&others.items[i]);
+    }
     /* Many small sets are quicker to gather in one table than to ask one by one. */
-    for (size_t i = 0; i < others.count; i++) others_size += input_size(&others.items[i]);
     bool gathers = size * others.count > size + 2 * others_size;
-    struct table gathered = gathers ? tally(others, &result->members) : (struct table){0};
+    struct table gathered = gathers ? tally_up(others, &result->members).by_member : (struct table){0};
 
     for (struct walk walk = walk_over(inputs.items); walk_next(&walk, &element);) {
         bool is_excluded = gathers

@@ -20,7 +20,7 @@ static void slide(char *from, const char *to, ptrdiff_t distance)
 struct zset_packed *zset_packed_create(void)
 {
     struct zset_packed *packed = mem_alloc(mem_good_size(sizeof *packed));
-    *packed = (struct zset_packed){.score_size = sizeof(int32_t)};
+    *packed = (struct zset_packed){.score_size = 1};
     return packed;
 }
 
@@ -80,24 +80,35 @@ struct zset_packed_cursor zset_packed_locate(const struct zset_packed *packed, c
 /* Negative zero becomes zero, as it does in Redis's small sorted sets. */
 static void write_score(char *to, size_t score_size, double score)
 {
-    if (score_size == sizeof(int32_t))
-        memcpy(to, &(int32_t){(int32_t)score}, sizeof(int32_t));
-    else
-        memcpy(to, &(double){score + 0.0}, sizeof(double));
+    switch (score_size) {
+    case sizeof(int8_t): *to = (char)(int8_t)score; break;
+    case sizeof(int16_t): memcpy(to, &(int16_t){(int16_t)score}, sizeof(int16_t)); break;
+    case sizeof(int32_t): memcpy(to, &(int32_t){(int32_t)score}, sizeof(int32_t)); break;
+    default: memcpy(to, &(double){score + 0.0}, sizeof(double));
+    }
 }
 
-static bool is_narrow(double score) { return score >= INT32_MIN && score <= INT32_MAX && score == (int32_t)score; }
+static uint8_t size_of_score(double score)
+{
+    if (score < INT32_MIN || score > INT32_MAX || score != (int32_t)score) return sizeof(double);
+
+    int32_t integer = (int32_t)score;
+    return integer == (int8_t)integer    ? sizeof(int8_t)
+           : integer == (int16_t)integer ? sizeof(int16_t)
+                                         : sizeof(int32_t);
+}
 
 static struct zset_packed *widen_scores_for(struct zset_packed *packed, double score)
 {
-    if (packed->score_size == sizeof score || is_narrow(score)) return packed;
+    uint8_t wide = size_of_score(score);
+    if (wide <= packed->score_size) return packed;
 
-    size_t growth = packed->count * (sizeof score - sizeof(int32_t));
+    size_t growth = (size_t)packed->count * (wide - packed->score_size);
     packed = resize(packed, size_of(packed), size_of(packed) + growth);
     slide((char *)zset_packed_sizes(packed), end_of(packed), (ptrdiff_t)growth);
     for (size_t rank = packed->count; rank--;)
-        write_score(packed->data + rank * sizeof score, sizeof score, zset_packed_score(packed, rank));
-    packed->score_size = sizeof score;
+        write_score(packed->data + rank * wide, wide, zset_packed_score(packed, rank));
+    packed->score_size = wide;
     return packed;
 }
 
@@ -126,10 +137,10 @@ static void write_element(struct zset_packed *packed, struct zset_packed_cursor 
 
 struct zset_packed *zset_packed_build(const struct zset_element *elements, size_t count)
 {
-    struct zset_packed header = {.score_size = sizeof(int32_t), .count = (uint16_t)count};
+    struct zset_packed header = {.score_size = 1, .count = (uint16_t)count};
 
     for (size_t i = 0; i < count; i++) {
-        if (!is_narrow(elements[i].score)) header.score_size = sizeof(double);
+        header.score_size = MAX(header.score_size, size_of_score(elements[i].score));
         header.members_size += elements[i].member.size;
     }
     struct zset_packed *packed =

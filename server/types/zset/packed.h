@@ -2,7 +2,7 @@
  *
  *     header | scores | one byte of size for each member | members
  *
- * Scores take four bytes each until the first one that is no 32-bit integer, and eight from then on.
+ * All scores are as wide as the widest has needed: an integer of one, two or four bytes, or a double.
  *
  * Thread: whoever owns the sorted set. Functions that return the set may have moved it. */
 #pragma once
@@ -51,11 +51,11 @@ static inline char *zset_packed_members(const struct zset_packed *packed)
 
 static inline double zset_packed_score(const struct zset_packed *packed, size_t rank)
 {
-    double score;
+    const void *scores = packed->data;
 
-    if (packed->score_size == sizeof(int32_t)) return (int32_t)load_u32(packed->data + rank * sizeof(int32_t));
-    memcpy(&score, packed->data + rank * sizeof score, sizeof score);
-    return score;
+    if (packed->score_size == sizeof(double)) return ((const double *)scores)[rank];
+    if (packed->score_size == sizeof(int32_t)) return ((const int32_t *)scores)[rank];
+    return packed->score_size == sizeof(int16_t) ? ((const int16_t *)scores)[rank] : ((const int8_t *)scores)[rank];
 }
 
 static inline struct zset_element zset_packed_element(const struct zset_packed *packed, struct zset_packed_cursor at)

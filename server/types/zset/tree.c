@@ -299,23 +299,63 @@ static void unlink_records(struct zset_tree *tree, struct zset_tree_cursor from,
         merge(tree, from.leaf, ZSET_ASCENDING);
 }
 
-void zset_tree_insert(struct zset_tree *tree, uint64_t hash, struct zset_element element)
+static struct zset_record *make_record(struct zset_tree *tree, union loose_record *loose, struct zset_element element)
 {
     struct bytes member = element.member;
-    union loose_record loose = {.bytes = {0}};
 
-    loose.record.score = element.score;
+    loose->record.score = element.score;
     if (LIKELY(member.size <= ZSET_INLINE_MAX)) {
-        loose.record.size = (uint8_t)member.size;
-        bytes_copy(loose.bytes + RECORD_HEADER_SIZE, member);
+        loose->record.size = (uint8_t)member.size;
+        bytes_copy(loose->bytes + RECORD_HEADER_SIZE, member);
     } else {
-        loose.record.size = ZSET_LONG_MEMBER;
+        loose->record.size = ZSET_LONG_MEMBER;
         member.data = mem_duplicate(member.data, member.size);
-        memcpy(loose.bytes + RECORD_HEADER_SIZE, &member, sizeof member);
+        memcpy(loose->bytes + RECORD_HEADER_SIZE, &member, sizeof member);
         tree->long_member_count++;
         tree->long_member_bytes += mem_good_size(member.size);
     }
-    table_insert(&tree->records, hash, link_record(tree, &loose.record), member_of);
+    return &loose->record;
+}
+
+void zset_tree_insert(struct zset_tree *tree, uint64_t hash, struct zset_element element)
+{
+    union loose_record loose = {.bytes = {0}};
+    table_insert(&tree->records, hash, link_record(tree, make_record(tree, &loose, element)), member_of);
+}
+
+/* Enters a leaf that was filled on the side into the order, after `last`, and into the table. */
+static void link_leaf(struct zset_tree *tree, struct zset_leaf *leaf, struct zset_leaf *last)
+{
+    uint64_t hashes[ZSET_LEAF_COUNT_MAX];
+
+    hash_members(tree, leaf, 0, leaf->node.count, hashes);
+    if (last)
+        zset_node_attach(&tree->root, &leaf->node, &last->node, ZSET_ASCENDING);
+    else
+        tree->root = &leaf->node;
+    for (size_t i = 0; i < leaf->node.count; i++)
+        table_insert(&tree->records, hashes[i], zset_leaf_record(leaf, i), member_of);
+}
+
+struct zset_tree *zset_tree_build(size_t count, zset_supply_fn *supply, void *context)
+{
+    struct zset_tree *tree = mem_zalloc(sizeof *tree);
+    struct zset_leaf *last = NULL, *leaf = count ? create_leaf(tree) : NULL;
+    union loose_record loose = {.bytes = {0}};
+
+    tree->is_tree = true;
+    table_reserve(&tree->records, count);
+    while (count--) {
+        const struct zset_record *record = make_record(tree, &loose, supply(context));
+
+        while (!leaf_insert(leaf, leaf->node.count, record)) {
+            link_leaf(tree, leaf, last);
+            last = leaf;
+            leaf = create_leaf(tree);
+        }
+    }
+    if (leaf) link_leaf(tree, leaf, last);
+    return tree;
 }
 
 void zset_tree_rescore(struct zset_tree *tree, uint64_t hash, struct zset_record *record, double score)
@@ -365,13 +405,6 @@ void zset_tree_remove_range(struct zset_tree *tree, size_t first_rank, size_t co
         unlink_records(tree, from, run);
         count -= run;
     }
-}
-
-struct zset_tree *zset_tree_create(void)
-{
-    struct zset_tree *tree = mem_zalloc(sizeof *tree);
-    tree->is_tree = true;
-    return tree;
 }
 
 static void free_node(struct zset_tree *tree, struct zset_node *node)

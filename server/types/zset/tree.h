@@ -21,7 +21,9 @@ struct zset_tree_cursor {
     size_t index;
 };
 
-struct zset_tree *zset_tree_create(void);
+/* From `count` elements, which must ascend. */
+typedef struct zset_element zset_supply_fn(void *context);
+struct zset_tree *zset_tree_build(size_t count, zset_supply_fn *supply, void *context);
 void zset_tree_free(struct zset_tree *tree);
 size_t zset_tree_memory(const struct zset_tree *tree);
 
