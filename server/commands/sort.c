@@ -1,7 +1,6 @@
 /* SORT and SORT_RO. Elements and the values that patterns name are borrowed from their keys, which stay as they are
  * until the result is stored. */
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "net/arena.h"
 #include "net/random.h"
@@ -13,6 +12,7 @@
 #include "server/shard/gate.h"
 #include "server/types/hash.h"
 #include "server/types/list.h"
+#include "server/types/merge_sort.h"
 #include "server/types/set.h"
 #include "server/types/zset.h"
 #include "slots/hash_slot.h"
@@ -162,6 +162,13 @@ static size_t element_count(const struct entry *entry)
     return entry->type == TYPE_SET ? set_count(entry_object(entry)) : zset_count(entry_object(entry));
 }
 
+/* A walk spells each integer in the same place. */
+static struct bytes lasting(struct sort *sort, struct bytes element, const char *digits)
+{
+    if (element.data == digits) element.data = memcpy(arena_alloc(&sort->arena, element.size), digits, element.size);
+    return element;
+}
+
 /* Takes `count` elements as the items, starting `skip` from the front or, if `reversed`, from the back. */
 static void gather(struct sort *sort, const struct entry *entry, size_t skip, size_t count, bool reversed)
 {
@@ -170,7 +177,8 @@ static void gather(struct sort *sort, const struct entry *entry, size_t skip, si
 
     if (entry->type == TYPE_LIST) {
         struct list_walk walk = list_walk(entry_object(entry), reversed ? LIST_TAIL : LIST_HEAD, skip);
-        for (size_t i = 0; i < count; i++) items[i] = (struct item){.element = list_next(&walk), .tie_rank = i};
+        for (size_t i = 0; i < count; i++)
+            items[i] = (struct item){.element = lasting(sort, list_next(&walk), walk.digits), .tie_rank = i};
     } else if (entry->type == TYPE_ZSET) {
         struct zset_iterator iterator =
             zset_iterate(entry_object(entry), reversed ? element_count(entry) - skip - count : skip, count,
@@ -183,10 +191,7 @@ static void gather(struct sort *sort, const struct entry *entry, size_t skip, si
         struct set_iterator iterator = {.set = entry_object(entry)};
         struct bytes member;
         for (size_t i = 0; i < skip + count && set_next(&iterator, &member); i++) {
-            if (i < skip) continue;
-            if (member.data == iterator.digits)
-                member.data = memcpy(arena_alloc(&sort->arena, member.size), member.data, member.size);
-            items[i - skip] = (struct item){.element = member};
+            if (i >= skip) items[i - skip] = (struct item){.element = lasting(sort, member, iterator.digits)};
         }
     }
 }
@@ -213,10 +218,8 @@ static bool weigh(struct sort *sort)
     return true;
 }
 
-static int compare_items(const void *left, const void *right, void *context)
+static inline int compare_items(const struct item *a, const struct item *b, const struct sort *sort)
 {
-    const struct item *a = left, *b = right;
-    const struct sort *sort = context;
     int order;
 
     if (!sort->is_alphabetic) {
@@ -228,6 +231,11 @@ static int compare_items(const void *left, const void *right, void *context)
     }
     if (!order) order = bytes_compare(a->element, b->element);
     return sort->is_descending ? -order : order;
+}
+
+static inline bool item_precedes(const void *a, const void *b, const void *sort)
+{
+    return compare_items(a, b, sort) < 0;
 }
 
 /* Quickselect: afterwards no item before `boundary` is greater than one from there on. */
@@ -260,7 +268,7 @@ static void sort_window(struct sort *sort, size_t first, size_t count)
     sort->items += first;
     partition_at(sort, sort->items, sort->count - first, count);
     sort->count = count;
-    qsort_r(sort->items, count, sizeof *sort->items, compare_items, sort);
+    merge_sort(sort->items, count, sizeof *sort->items, item_precedes, sort);
 }
 
 /* Leaves the result's elements in the items, in order. */

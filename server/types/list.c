@@ -55,11 +55,23 @@ struct list_walk list_walk(const struct list *list, enum list_end from, size_t s
     const struct list_chunk *chunk = *chunk_at(list, place.link);
 
     return (struct list_walk){
-        .at = chunk_first(chunk) + chunk_offset(chunk, place.index + !forward),
+        .cursor = chunk_seek(chunk, place.index + !forward),
         .stop = chunk_first(chunk) + (forward ? chunk->size : 0),
         .link = list_has_spine(list) ? &list->spine->links[place.link] : NULL,
         .from = from,
     };
+}
+
+size_t list_search(struct list_walk *walk, struct bytes wanted, size_t most)
+{
+    uint64_t room;
+    struct stored stored = stored_form(wanted, &room);
+    struct list_walk ahead = *walk; /* A copy can stay in registers. */
+    size_t passed = 0;
+
+    while (passed < most && !stored_equal(list_next_stored(&ahead), stored)) passed++;
+    *walk = ahead;
+    return passed;
 }
 
 /* A spine of `count` chunks, with as much room to spare on one side as on the other. */
@@ -229,7 +241,8 @@ static void remember_equal(struct list *handle, const struct list *list, enum li
     size_t length = list_length(list), removed = 0;
 
     for (size_t passed = 0; passed < length && removed < most; passed++) {
-        if (!bytes_equal(list_next(&walk), element)) continue;
+        passed += list_search(&walk, element, length - passed);
+        if (passed == length) return;
         if (!removed) element = undo_keep(element);
         size_t index = end == LIST_HEAD ? passed - removed : length - 1 - passed;
         ON_ROLLBACK(reverse_removal, handle, (struct index_note){index, element, limit});
@@ -277,12 +290,14 @@ void list_drop(struct list *list, enum list_end end, size_t count)
 }
 
 /* Without room, the element gets a chunk of its own between the two parts of the full one. */
-static void insert_at(struct list *list, struct place place, struct bytes element, struct list_limit limit)
+static void insert_at(struct list *list, struct place place, struct bytes text, struct list_limit limit)
 {
+    uint64_t room;
+    struct stored element = stored_form(text, &room);
     struct list_chunk **chunk = chunk_at(list, place.link), *own = NULL;
 
-    if (chunk_has_room(*chunk, 1, chunk_encoded_size(element), limit)) {
-        chunk_insert(chunk, *chunk ? chunk_offset(*chunk, place.index) : 0, element, limit);
+    if (chunk_has_room(*chunk, 1, stored_size(element), limit)) {
+        chunk_insert(chunk, place.index, element, limit);
         settle(list, place.link, place.link + 1, limit);
         return;
     }
@@ -313,7 +328,8 @@ void list_replace(struct list *list, size_t index, struct bytes element, struct 
     struct list *handle = undo_handle(list);
 
     if (handle) {
-        struct index_note replaced = {index, undo_keep(list_get(list, LIST_HEAD, index)), limit};
+        char digits[INTEGER_TEXT_MAX];
+        struct index_note replaced = {index, undo_keep(list_get(list, LIST_HEAD, index, digits)), limit};
         ON_ROLLBACK(reverse_replacement, handle, replaced);
     }
     chunk_remove(chunk_at(list, place.link), place.index, 1);
@@ -324,12 +340,14 @@ size_t list_remove_equal(struct list *list, enum list_end end, struct bytes elem
                          struct list_limit limit)
 {
     size_t chunks = chunk_count(list), visited = 0, removed = 0;
+    uint64_t room;
+    struct stored stored = stored_form(element, &room);
     struct list *handle = undo_handle(list);
 
     if (handle && chunks) remember_equal(handle, list, end, element, most, limit);
     for (; visited < chunks && removed < most; visited++) {
         size_t link = end == LIST_HEAD ? visited : chunks - 1 - visited;
-        removed += chunk_remove_equal(chunk_at(list, link), end, element, most - removed);
+        removed += chunk_remove_equal(chunk_at(list, link), end, stored, most - removed);
     }
     if (removed) settle(list, end == LIST_HEAD ? 0 : chunks - visited, end == LIST_HEAD ? visited : chunks, limit);
     return removed;

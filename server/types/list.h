@@ -5,7 +5,8 @@
  *
  * Thread:     whoever holds the shard.
  * Invariants: no chunk is empty; a spine has at least two.
- * Lifetime:   elements and walks are borrowed until the list changes, so no change may be given one of its own. */
+ * Lifetime:   elements and walks are borrowed until the list changes, so no change may be given one of its own.
+ *             The text of an integer lasts only until its walk goes on. */
 #pragma once
 
 #include "server/types/list_chunk.h"
@@ -60,30 +61,41 @@ size_t list_remove_equal(struct list *list, enum list_end end, struct bytes elem
                          struct list_limit limit);
 
 struct list_walk {
-    const uint8_t *at, *stop;
+    struct chunk_cursor cursor;
+    const uint8_t *stop;
     const struct list_link *link;
     enum list_end from;
+    char digits[INTEGER_TEXT_MAX];
 };
 
 /* Walks away from one end of a list that is not empty, starting `skip` elements in. */
 struct list_walk list_walk(const struct list *list, enum list_end from, size_t skip);
 
 /* There must be another element. */
-static inline struct bytes list_next(struct list_walk *walk)
+static inline struct stored list_next_stored(struct list_walk *walk)
 {
     bool forward = walk->from == LIST_HEAD;
 
-    if (UNLIKELY(walk->at == walk->stop)) {
+    if (UNLIKELY(walk->cursor.at == walk->stop)) {
         walk->link += forward ? 1 : -1;
-        const uint8_t *first = chunk_first(walk->link->chunk), *end = first + walk->link->chunk->size;
-        walk->at = forward ? first : end;
-        walk->stop = forward ? end : first;
+        walk->cursor = chunk_end(walk->link->chunk, walk->from);
+        walk->stop = chunk_end(walk->link->chunk, forward ? LIST_TAIL : LIST_HEAD).at;
     }
-    return forward ? chunk_read(&walk->at) : chunk_read_back(&walk->at);
+    return forward ? chunk_read(&walk->cursor) : chunk_read_back(&walk->cursor);
 }
 
-static inline struct bytes list_get(const struct list *list, enum list_end from, size_t skip)
+static inline struct bytes list_next(struct list_walk *walk)
+{
+    return stored_text(list_next_stored(walk), walk->digits);
+}
+
+/* Walks past the next element that equals `wanted`, and returns how many came before it. Gives up after `most`, which
+ * there must be, and then returns that. */
+size_t list_search(struct list_walk *walk, struct bytes wanted, size_t most);
+
+/* An integer is written to `digits`, which has room for INTEGER_TEXT_MAX. */
+static inline struct bytes list_get(const struct list *list, enum list_end from, size_t skip, char *digits)
 {
     struct list_walk walk = list_walk(list, from, skip);
-    return list_next(&walk);
+    return stored_text(list_next_stored(&walk), digits);
 }

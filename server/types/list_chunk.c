@@ -15,40 +15,70 @@ static struct list_chunk *allocate(size_t least_capacity)
     return chunk;
 }
 
-static struct list_chunk *create(const uint8_t *encoded, size_t size, size_t count)
+/* An offset counts bytes from the first element, so it survives a move of the chunk. */
+static size_t offset_of(const struct list_chunk *chunk, struct chunk_cursor cursor)
 {
-    struct list_chunk *chunk = allocate(size);
-    memcpy(chunk->data, encoded, size);
-    chunk->size = size;
-    chunk->count = count;
-    return chunk;
+    return (size_t)(cursor.at - chunk_first(chunk));
+}
+
+/* Mends the link at an offset, now that another element is before it. */
+static void relink(struct list_chunk *chunk, size_t offset, uint8_t old_tag, uint8_t tag)
+{
+    *(offset < chunk->size ? &chunk->data[chunk->begin + offset] : &chunk->last_tag) ^= old_tag ^ tag;
+}
+
+/* Copies the last `count` elements, which start at `from`. */
+static struct list_chunk *copy_from(const struct list_chunk *chunk, struct chunk_cursor from, size_t count)
+{
+    size_t size = chunk->size - offset_of(chunk, from);
+    struct list_chunk *copy = allocate(size);
+
+    memcpy(copy->data, from.at, size);
+    copy->size = size;
+    copy->count = count;
+    copy->last_tag = chunk->last_tag;
+    relink(copy, 0, from.tag, 0);
+    return copy;
 }
 
 struct list_chunk *chunk_copy(const struct list_chunk *chunk)
 {
-    return create(chunk_first(chunk), chunk->size, chunk->count);
+    return copy_from(chunk, chunk_end(chunk, LIST_HEAD), chunk->count);
 }
 
-/* Returns the end of the encoding. */
-static uint8_t *write_element(uint8_t *to, struct bytes element)
+struct stored stored_form(struct bytes text, uint64_t *room)
 {
-    uint8_t *data = varint_write(to, element.size);
-    uint8_t *end = (uint8_t *)bytes_copy(data, element);
+    int64_t value;
+
+    if (text.size > TAG_SHORT_MAX) return (struct stored){text, TAG_LONG};
+    if (text.size < 2 || !bytes_to_i64(text, &value)) return (struct stored){text, (uint8_t)text.size};
+
+    size_t size = sizeof value - (size_t)__builtin_clrsbll(value) / 8;
+    *room = htobe64((uint64_t)value);
+    return (struct stored){{(const char *)(room + 1) - size, size}, (uint8_t)(TAG_SHORT_MAX + size)};
+}
+
+/* Returns the end of what it wrote. */
+static uint8_t *write_element(uint8_t *to, uint8_t previous_tag, struct stored element)
+{
+    *to++ = previous_tag ^ element.tag;
+
+    uint8_t *data = UNLIKELY(element.tag == TAG_LONG) ? varint_write(to, element.bytes.size) : to;
+    uint8_t *end = (uint8_t *)bytes_copy(data, element.bytes);
     while (data > to) *end++ = *--data;
     return end;
 }
 
-size_t chunk_offset(const struct list_chunk *chunk, size_t index)
+struct chunk_cursor chunk_seek(const struct list_chunk *chunk, size_t index)
 {
-    const uint8_t *at = chunk_first(chunk);
+    bool is_near_head = index <= chunk->count / 2u;
+    struct chunk_cursor cursor = chunk_end(chunk, is_near_head ? LIST_HEAD : LIST_TAIL);
 
-    if (index <= chunk->count / 2u) {
-        for (; index; index--) chunk_read(&at);
-    } else {
-        at += chunk->size;
-        for (; index < chunk->count; index++) chunk_read_back(&at);
-    }
-    return (size_t)(at - chunk_first(chunk));
+    if (is_near_head)
+        for (; index; index--) chunk_read(&cursor);
+    else
+        for (; index < chunk->count; index++) chunk_read_back(&cursor);
+    return cursor;
 }
 
 /* Moves the elements so that `size` bytes are free at that end. Spare room in proportion to the content, some of it
@@ -65,6 +95,7 @@ static struct list_chunk *make_room(struct list_chunk *old, enum list_end end, s
     chunk->begin = begin;
     chunk->size = old->size;
     chunk->count = old->count;
+    chunk->last_tag = old->last_tag;
     if (chunk != old) mem_free(old);
     return chunk;
 }
@@ -89,10 +120,11 @@ static uint8_t *open_gap(struct list_chunk **place, size_t offset, size_t size, 
     return chunk->data + chunk->begin + offset;
 }
 
-/* Closes up `count` elements between two offsets by moving the shorter side, and gives back what is mostly unused. */
-static void close_gap(struct list_chunk **place, size_t from, size_t to, size_t count)
+/* Closes up `count` elements between two cursors by moving the shorter side, and gives back what is mostly unused. */
+static void close_gap(struct list_chunk **place, struct chunk_cursor start, struct chunk_cursor end, size_t count)
 {
     struct list_chunk *chunk = *place;
+    size_t from = offset_of(chunk, start), to = offset_of(chunk, end);
     uint8_t *first = chunk->data + chunk->begin;
     size_t after = chunk->size - to;
 
@@ -104,6 +136,7 @@ static void close_gap(struct list_chunk **place, size_t from, size_t to, size_t 
     }
     chunk->size -= to - from;
     chunk->count -= count;
+    relink(chunk, from, end.tag, start.tag);
 
     if (chunk->capacity > NEVER_SHRUNK && chunk->size < chunk->capacity / 4) {
         *place = chunk_copy(chunk);
@@ -115,61 +148,101 @@ size_t chunk_push(struct list_chunk **chunk, enum list_end end, const struct byt
                   struct list_limit limit)
 {
     size_t taken = 0, size = 0;
+    uint64_t room;
 
-    while (taken < count && chunk_has_room(*chunk, taken + 1, size + chunk_encoded_size(elements[taken]), limit))
-        size += chunk_encoded_size(elements[taken++]);
+    for (; taken < count; taken++) {
+        size_t larger = size + stored_size(stored_form(elements[taken], &room));
+        if (!chunk_has_room(*chunk, taken + 1, larger, limit)) break;
+        size = larger;
+    }
     if (!taken) return 0;
 
-    uint8_t *to = open_gap(chunk, end == LIST_TAIL && *chunk ? (*chunk)->size : 0, size, taken, limit);
-    for (size_t i = 0; i < taken; i++) to = write_element(to, elements[end == LIST_TAIL ? i : taken - 1 - i]);
+    size_t offset = end == LIST_TAIL && *chunk ? (*chunk)->size : 0;
+    uint8_t *to = open_gap(chunk, offset, size, taken, limit);
+    uint8_t old_tag = offset ? (*chunk)->last_tag : 0, tag = old_tag;
+    for (size_t i = 0; i < taken; i++) {
+        struct stored element = stored_form(elements[end == LIST_TAIL ? i : taken - 1 - i], &room);
+        to = write_element(to, tag, element);
+        tag = element.tag;
+    }
+    relink(*chunk, offset + size, old_tag, tag);
     return taken;
 }
 
-void chunk_insert(struct list_chunk **chunk, size_t offset, struct bytes element, struct list_limit limit)
+void chunk_insert(struct list_chunk **chunk, size_t index, struct stored element, struct list_limit limit)
 {
-    write_element(open_gap(chunk, offset, chunk_encoded_size(element), 1, limit), element);
+    if (!*chunk) *chunk = allocate(stored_size(element));
+
+    struct chunk_cursor cursor = chunk_seek(*chunk, index);
+    size_t offset = offset_of(*chunk, cursor);
+    write_element(open_gap(chunk, offset, stored_size(element), 1, limit), cursor.tag, element);
+    relink(*chunk, offset + stored_size(element), cursor.tag, element.tag);
 }
 
 void chunk_absorb(struct list_chunk **chunk, struct list_chunk **next, struct list_limit limit)
 {
-    size_t size = (*next)->size, count = (*next)->count;
-    memcpy(open_gap(chunk, (*chunk)->size, size, count, limit), chunk_first(*next), size);
-    (*next)->size = (*next)->count = 0;
+    size_t seam = (*chunk)->size, size = (*next)->size;
+    uint8_t tag = (*chunk)->last_tag;
+
+    memcpy(open_gap(chunk, seam, size, (*next)->count, limit), chunk_first(*next), size);
+    (*chunk)->last_tag = (*next)->last_tag;
+    relink(*chunk, seam, 0, tag);
+    (*next)->size = (*next)->count = (*next)->last_tag = 0;
 }
 
 void chunk_remove(struct list_chunk **chunk, size_t index, size_t count)
 {
-    close_gap(chunk, chunk_offset(*chunk, index), chunk_offset(*chunk, index + count), count);
+    struct chunk_cursor start = chunk_seek(*chunk, index), end = start;
+
+    if (count == 1)
+        chunk_read(&end);
+    else
+        end = chunk_seek(*chunk, index + count);
+    close_gap(chunk, start, end, count);
 }
 
-size_t chunk_remove_equal(struct list_chunk **chunk, enum list_end end, struct bytes element, size_t most)
+/* Where the last `most` elements that equal `element` start. */
+static struct chunk_cursor seek_last_equal(const struct list_chunk *chunk, struct stored element, size_t most)
 {
-    uint8_t *first = (*chunk)->data + (*chunk)->begin;
-    size_t size = chunk_encoded_size(element), removed = 0, gap = 0;
-    const uint8_t *at = end == LIST_HEAD ? first : first + (*chunk)->size;
+    struct chunk_cursor cursor = chunk_end(chunk, LIST_TAIL), found = cursor;
+
+    while (most && cursor.at > chunk_first(chunk)) {
+        if (!stored_equal(chunk_read_back(&cursor), element)) continue;
+        found = cursor;
+        most--;
+    }
+    return found;
+}
+
+size_t chunk_remove_equal(struct list_chunk **chunk, enum list_end end, struct stored element, size_t most)
+{
+    struct chunk_cursor read = end == LIST_HEAD ? chunk_end(*chunk, end) : seek_last_equal(*chunk, element, most);
+    struct chunk_cursor kept = read;
+    size_t removed = 0;
 
     /* The gap grows with each match, and travels along: the elements that stay are moved across it. */
-    for (size_t left = (*chunk)->count; left && removed < most; left--) {
-        const uint8_t *from = at;
-        if (bytes_equal(end == LIST_HEAD ? chunk_read(&at) : chunk_read_back(&at), element)) {
+    for (const uint8_t *stop = chunk_end(*chunk, LIST_TAIL).at; read.at < stop && removed < most;) {
+        const uint8_t *from = read.at;
+
+        if (stored_equal(chunk_read(&read), element)) {
             removed++;
-            gap += size;
-        } else if (gap && end == LIST_HEAD) {
-            memmove(first + (from - first) - gap, from, (size_t)(at - from));
-        } else if (gap) {
-            memmove(first + (at - first) + gap, at, (size_t)(from - at));
+        } else if (removed) {
+            uint8_t *link = memmove((uint8_t *)kept.at, from, (size_t)(read.at - from));
+            *link = kept.tag ^ read.tag;
+            kept = (struct chunk_cursor){link + (read.at - from), read.tag};
+        } else {
+            kept = read;
         }
     }
-
-    size_t gap_offset = (size_t)(at - first) - (end == LIST_HEAD ? gap : 0);
-    if (removed) close_gap(chunk, gap_offset, gap_offset + gap, removed);
+    if (removed) close_gap(chunk, kept, read, removed);
     return removed;
 }
 
 struct list_chunk *chunk_split(struct list_chunk **chunk, size_t index)
 {
-    size_t offset = chunk_offset(*chunk, index);
-    struct list_chunk *rest = create(chunk_first(*chunk) + offset, (*chunk)->size - offset, (*chunk)->count - index);
-    close_gap(chunk, offset, (*chunk)->size, rest->count);
+    struct chunk_cursor cursor = chunk_seek(*chunk, index);
+    struct list_chunk *rest = copy_from(*chunk, cursor, (*chunk)->count - index);
+
+    close_gap(chunk, cursor, chunk_end(*chunk, LIST_TAIL), rest->count);
     return rest;
 }

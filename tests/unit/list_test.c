@@ -7,8 +7,31 @@
 
 enum { MODEL_MAX = 600, KIND_COUNT = 24 };
 
-/* Sizes on both sides of each varint length, and beyond a chunk. */
-static const size_t rare_sizes[] = {127, 128, 700, 3000, 16383, 16384};
+/* Integers at the edge of each width, and texts that are nearly integers. */
+static const char *const numbers[] = {
+    "0",
+    "-1",
+    "127",
+    "128",
+    "-128",
+    "-129",
+    "32768",
+    "-8388608",
+    "2147483648",
+    "549755813888",
+    "-140737488355329",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "9223372036854775808",
+    "-0",
+    "007",
+    "+1",
+    "1 ",
+    "\x7f",
+};
+
+/* Sizes on both sides of each form of a string, and beyond a chunk. */
+static const size_t rare_sizes[] = {127, 128, TAG_SHORT_MAX, TAG_SHORT_MAX + 1, 700, 3000, 16383, 16384};
 
 static char text[16384 + KIND_COUNT];
 static struct bytes model[MODEL_MAX + 16];
@@ -20,6 +43,8 @@ static size_t below(size_t limit) { return random_next(&seed) % limit; }
 
 static struct bytes any_element(void)
 {
+    if (!below(3)) return bytes_of(numbers[below(COUNT_OF(numbers))]);
+
     size_t kind = below(KIND_COUNT);
     return (struct bytes){text + kind, below(30) ? kind : rare_sizes[kind % COUNT_OF(rare_sizes)]};
 }
@@ -42,6 +67,15 @@ static void check_walk(const struct list *checked, enum list_end from, size_t sk
     for (size_t i = skip; i < length; i++)
         if (!bytes_equal(list_next(&walk), model[from == LIST_HEAD ? i : length - 1 - i]))
             cr_assert_fail("element %zu from end %d differs", i, from);
+}
+
+static void check_search(enum list_end from, struct bytes wanted)
+{
+    struct list_walk walk = list_walk(&list, from, 0);
+    size_t passed = 0;
+
+    while (passed < length && !bytes_equal(model[from == LIST_HEAD ? passed : length - 1 - passed], wanted)) passed++;
+    if (list_search(&walk, wanted, length) != passed) cr_assert_fail("the match is not %zu from end %d", passed, from);
 }
 
 static void check_shape(struct list_limit limit)
@@ -108,6 +142,7 @@ Test(list, behaves_like_an_array_at_every_chunk_size)
             change_at_random(limit, step / 1000 % 2 ? 2 : MODEL_MAX);
             check_shape(limit);
             if (length) check_walk(&list, below(2), below(length));
+            if (length) check_search(below(2), any_element());
         }
         list_class.free(&list);
         length = 0;
@@ -132,7 +167,7 @@ Test(list, a_copy_outlives_its_original)
 
 Test(list, spends_little_memory_beside_its_elements_and_gives_it_back)
 {
-    enum { COUNT = 50000, ENCODED_SIZE = 12 };
+    enum { COUNT = 50000, ENCODED_SIZE = 11 };
     struct list_limit limit = list_limit_of(-2);
 
     for (int i = 0; i < COUNT; i++)
@@ -142,5 +177,15 @@ Test(list, spends_little_memory_beside_its_elements_and_gives_it_back)
     list_remove_equal(&list, LIST_HEAD, BYTES("0123456789"), SIZE_MAX, limit);
     cr_assert_str_eq(list_class.encoding(&list), "listpack");
     cr_assert_lt(list_class.memory(&list, 0), COUNT / 100 * ENCODED_SIZE * 2);
+    list_class.free(&list);
+}
+
+Test(list, keeps_an_integer_in_as_few_bytes_as_it_needs)
+{
+    enum { COUNT = 20000, ENCODED_SIZE = 4 };
+
+    for (int i = 0; i < COUNT; i++)
+        list_push(&list, LIST_TAIL, (struct bytes[]){I64_BYTES(1000000 + i)}, 1, list_limit_of(-2));
+    cr_assert_lt(list_class.memory(&list, 0), COUNT * ENCODED_SIZE * 21 / 20);
     list_class.free(&list);
 }

@@ -61,13 +61,14 @@ static void cmd_llen(struct call *call)
 static void cmd_lindex(struct call *call)
 {
     const struct entry *entry;
+    char digits[INTEGER_TEXT_MAX];
     int64_t index;
 
     if (!key_read_as(call, call->argv[1], TYPE_LIST, &entry) || (entry && !arg_i64(call, 2, &index))) return;
 
     size_t skip = entry ? absolute_index(entry_object(entry), index) : 0;
     if (skip < length_of(entry))
-        reply_bulk(call, list_get(entry_object(entry), LIST_HEAD, skip));
+        reply_bulk(call, list_get(entry_object(entry), LIST_HEAD, skip, digits));
     else
         reply_null(call);
 }
@@ -123,7 +124,8 @@ static size_t reply_matches(struct call *call, const struct list *list, struct b
     struct list_walk walk = list_walk(list, search.from, 0);
 
     for (size_t i = 0, matches = 0; i < compared; i++) {
-        if (!bytes_equal(list_next(&walk), wanted) || ++matches < search.rank) continue;
+        i += list_search(&walk, wanted, compared - i);
+        if (i == compared || ++matches < search.rank) continue;
         reply_integer(call, (int64_t)(search.from == LIST_HEAD ? i : length - 1 - i));
         if (++found == (size_t)search.count) break;
     }
@@ -184,9 +186,8 @@ static void cmd_linsert(struct call *call)
 
     struct list *list = entry_object(entry);
     struct list_walk walk = list_walk(list, LIST_HEAD, 0);
-    size_t length = list_length(list), pivot = 0;
+    size_t length = list_length(list), pivot = list_search(&walk, call->argv[3], length);
 
-    while (pivot < length && !bytes_equal(list_next(&walk), call->argv[3])) pivot++;
     if (pivot == length) {
         reply_integer(call, -1);
         return;

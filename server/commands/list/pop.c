@@ -22,7 +22,9 @@ static void drop(struct call *call, struct bytes key, struct entry *entry, enum 
 
 static void pop_one(struct call *call, struct bytes key, struct entry *entry, enum list_end end)
 {
-    reply_bulk(call, list_get(entry_object(entry), end, 0));
+    char digits[INTEGER_TEXT_MAX];
+
+    reply_bulk(call, list_get(entry_object(entry), end, 0, digits));
     drop(call, key, entry, end, 1);
 }
 
@@ -137,8 +139,8 @@ static void move(struct call *call, enum list_end from, enum list_end to, struct
     }
 
     /* A push may move the list that the element lies in. */
-    struct bytes element = list_get(entry_object(source), from, 0);
-    char small[256], *large = NULL;
+    char digits[INTEGER_TEXT_MAX], small[256], *large = NULL;
+    struct bytes element = list_get(entry_object(source), from, 0, digits);
     if (source == destination && element.size <= sizeof small)
         element.data = memcpy(small, element.data, element.size);
     else if (source == destination)
