@@ -42,7 +42,8 @@ GROUPS = {
        for name, rows in (SCENARIOS | FAMILIES).items()},
     "latency": Group("The median round trip, and the 99th percentile", LATENCIES, latency_cell),
     "scans": Group("Server CPU for the whole walk", SCANS),
-    "memtier": Group("Operations a second, and the 99th percentile", MEMTIER if which("memtier_benchmark") else []),
+    "memtier": Group("Server CPU per operation, operations a second, and the 99th percentile",
+                     MEMTIER if which("memtier_benchmark") else []),
     "contention": Group("Transfers a second, and retries for each", CONTENTION),
     "memory": Group("Resident bytes for each", MEMORY),
     "stalls": Group("The worst round trip of another client", STALLS),
@@ -93,7 +94,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--through", choices=WAYS, help="run the workloads this way, and not their own")
     parser.add_argument("--threads", type=int, default=1, help="slotd's threads (default 1)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each server (default 3)")
-    parser.add_argument("--seconds", type=float, default=0.06, help="length of a turn (default 0.06)")
+    parser.add_argument("--seconds", type=float, default=0.05, help="length of a turn (default 0.05)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count of keys and idle connections")
     options = parser.parse_args()
 

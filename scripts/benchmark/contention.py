@@ -17,7 +17,7 @@ TELLERS = 16
 OPENING_BALANCE = 100
 LARGEST_AMOUNT = 50
 STALL_SECONDS = 0.2
-TURNS = 15  # Pacing needs longer than one turn to set in.
+TURNS = 18  # Pacing needs longer than one turn to set in.
 
 
 @dataclass(frozen=True)

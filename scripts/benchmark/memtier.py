@@ -19,25 +19,33 @@ DURABLE: Settings = {"appendonly": "yes"}  # And so `appendfsync everysec`, with
 
 
 @contextmanager
-def first_node(contestant: Contestant, is_cluster: bool) -> Iterator[Subject]:
+def running_nodes(contestant: Contestant, is_cluster: bool) -> Iterator[list[Subject]]:
     if is_cluster:
         with running_cluster(contestant, PRIMARIES, 0, DURABLE) as subjects:
-            yield subjects[0]
+            yield subjects
     else:
         with contestant.start(DURABLE) as subject:
-            yield subject
+            yield [subject]
 
 
 def measure(options: str, contestant: Contestant, effort: Effort) -> Cell:
     is_cluster = "--cluster-mode" in options
-    with first_node(contestant, is_cluster) as subject:
-        report = subject.server.directory / "memtier.json"
-        command = [*contestant.on_core(1), "memtier_benchmark", "--host=127.0.0.1", f"--port={subject.address}",
+    with running_nodes(contestant, is_cluster) as nodes:
+        report = nodes[0].server.directory / "memtier.json"
+        command = [*contestant.on_core(1), "memtier_benchmark", "--host=127.0.0.1", f"--port={nodes[0].address}",
                    f"--key-maximum={effort.scaled(KEYS) + 1}", f"--json-out-file={report}", *COMMON.split()]
-        for words in FILL + " --cluster-mode" * is_cluster, f"{options} --test-time={SECONDS}":
+
+        def run(words: str) -> int:
+            """Returns the nodes' CPU time so far."""
             subprocess.run([*command, *words.split()], check=True, capture_output=True, timeout=60)
+            return sum(node.cpu_ns() for node in nodes)
+
+        before_ns = run(FILL + " --cluster-mode" * is_cluster)
+        cpu_ns = run(f"{options} --test-time={SECONDS}") - before_ns
         totals = json.loads(report.read_text())["ALL STATS"]["Totals"]
-    return [rate(totals["Ops/sec"]), duration(totals["Percentile Latencies"]["p99.00"] / 1000)]
+    # In cluster mode, its own "Ops/sec" can be far from its count over the length of the run.
+    return [duration(cpu_ns / totals["Count"] / 1e9), rate(totals["Count"] / SECONDS),
+            duration(totals["Percentile Latencies"]["p99.00"] / 1000)]
 
 
 MEMTIER = [Job(f"memtier-{name}", f"`{options}`", partial(measure, options)) for name, options in {
