@@ -1,5 +1,6 @@
 """What an operator does to the servers while the clients run. None of it may show in the history."""
 import random
+import threading
 import time
 from collections.abc import Callable
 
@@ -45,11 +46,25 @@ class Operator:
     def server(self) -> Server:
         return self.chance.choice(self.layout.servers)
 
+    def stampede(self) -> None:
+        """Clients in Python seldom keep two threads busy at once, unless the server stands still while they send."""
+        for _ in range(8):
+            self.freeze()
+        self.layout.starting_gun = gun = threading.Event()
+        time.sleep(0.03)
+        self.layout.starting_gun = None
+        try:
+            with frozen(self.server()):
+                gun.set()
+                time.sleep(0.01)
+        finally:
+            gun.set()
+
     def freeze(self) -> None:
-        """Requests pile up meanwhile, so that all threads go on at once, which clients in Python seldom bring about."""
+        """Interrupts the threads wherever they are, and lets timeouts and requests fall due together."""
         with frozen(self.server()):
             time.sleep(0.004)
-        time.sleep(0.004)
+        time.sleep(0.01)
 
     def configure(self) -> None:
         for name in self.chance.sample(sorted(SETTINGS), 3):

@@ -15,6 +15,7 @@ class Tag:
     slot: int
     node: int  # Changes once a move is over.
     moves: bool
+    heat: float  # How often it is drawn. A watch on a hot key is broken so often that a missed write would not show.
     ledger: Key
     inbox: Key  # A list that also gets what BLMOVE takes.
     string: Key
@@ -40,6 +41,7 @@ class Layout:
         # With up to 16 threads these have a shard each. Of two nodes, each has two that stay and one that moves.
         self.tags = [self._tag(name, moves=name in "ef" and len(servers) > 1) for name in "abcdef"]
         self.moving = threading.Lock()  # Held while a slot is on its way.
+        self.starting_gun: threading.Event | None = None  # While there is one, clients line up for a stampede.
         self.values = itertools.count(1)
 
     def _tag(self, name: str, moves: bool) -> Tag:
@@ -47,8 +49,11 @@ class Layout:
         width = 200 if name in "cf" else 8  # Wide values outgrow the packed forms.
         kinds = {"ledger": "list", "inbox": "list", "string": "string", "stream": "stream", "queue": "queue",
                  "leaky_queue": "queue"}
-        return Tag(slot, slot * len(self.servers) // SLOT_COUNT, moves,
+        return Tag(slot, slot * len(self.servers) // SLOT_COUNT, moves, 0.2 if name in "ad" else 1,
                    **{role: Key(f"{{{name}}}{role}", kind, width) for role, kind in kinds.items()})
 
     def tags_on(self, node: int) -> list[Tag]:
         return [tag for tag in self.tags if tag.node == node]
+
+    def settled_on(self, node: int) -> list[Tag]:
+        return [tag for tag in self.tags_on(node) if not tag.moves]

@@ -118,6 +118,7 @@ OTHER_ANOMALIES = [
     ("inner order", [done(1, Read("x", (1,)), Append("x", 1)), left(x=[1])]),
     ("miscount", [done(1, Append("x", 1), at=EARLY), done(2, Count(("x", "y"), 0, 0), at=LATE), left(x=[1])]),
     ("miscount", [done(1, Append("x", 1)), done(2, Count(("x", "y"), 2, 2)), left(x=[1])]),
+    ("miscount", [done(1, Append("x", 1)), done(1, Count(("x", "y"), 0, 0)), left(x=[1])]),
     ("needless abort", [done(1, Watch(("x",))), failed(2, Append("x", 1)), done(1, BROKEN)]),
 ]
 

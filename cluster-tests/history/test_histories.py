@@ -6,7 +6,7 @@ from history.checker import find_anomaly
 from history.disturbances import Operator
 from history.run import Run
 
-CHORES = Operator.freeze, Operator.configure, Operator.save
+CHORES = Operator.stampede, Operator.configure, Operator.save
 
 
 @pytest.fixture

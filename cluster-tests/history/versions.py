@@ -1,7 +1,8 @@
 """The states that each key went through, and where among them a transaction stands, given what it saw.
 
-Most replies fit one state. Some fit several, such as an empty key's: those that real time rules out are dropped, and
-the transaction is placed between the first and the last of the rest. That can miss a fault, but never invents one.
+Most replies fit one state. Some fit several, such as an empty key's: those that real time or the connection's past
+rules out are dropped, and the transaction is placed between the first and the last of the rest. That can miss a fault,
+but never invents one.
 """
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
@@ -24,6 +25,8 @@ class Timeline:
         self._answered_from_ms = list(accumulate((each.end_ms for each in reversed(writers)), min))[::-1]
         # The version that each writer has before it, as its steps are gone through.
         self._reached = {each: version for version, each in reversed(list(enumerate(writers)))}
+        # The version that each connection is known to have passed.
+        self._passed: dict[int, int] = {}
         overwrites = f"changed {name} just before the next did"
         for earlier, later in pairwise(writers):
             graph.order(earlier, later, overwrites)
@@ -40,12 +43,13 @@ class Timeline:
         """The first and the last version that it can have seen at its present step."""
         if (version := self._reached.get(reader)) is not None:
             return version, version
-        return self.between(reader.start_ms, reader.end_ms)
+        first, last = self.between(reader.start_ms, reader.end_ms)
+        return max(first, self._passed.get(reader.connection, 0)), last
 
     def write(self, writer: Transaction, version: int) -> None:
         if version <= self._reached[writer]:
             raise Anomaly("inner order", f"a transaction's changes to {self._name} are out of order", writer)
-        self._reached[writer] = version
+        self._reached[writer] = self._passed[writer.connection] = version
 
     def read(self, reader: Transaction, first: int | None, last: int | None) -> None:
         """It saw one of the versions from `first` to `last`."""
@@ -53,6 +57,7 @@ class Timeline:
             if self._writers[first - 1] is reader and self._reached[reader] < first:
                 raise Anomaly("inner order", f"a transaction saw its own later change to {self._name}", reader)
             self._graph.order(self._writers[first - 1], reader, self._is_seen)
+            self._passed[reader.connection] = max(first, self._passed.get(reader.connection, 0))
         if last is not None and last < len(self._writers):
             if self._writers[last] is reader and self._reached[reader] > last:
                 raise Anomaly("inner order", f"a transaction missed its own change to {self._name}", reader)

@@ -41,13 +41,19 @@ class Client:
         name = self.chance.choice(("EVAL", "EVALSHA", "FCALL"))
         return commands.script(parts, name, flags, LONG_SCRIPT_DELAY if self.odds(0.01) else 0)
 
+    def census(self, node: int) -> Request:
+        keys = [key for tag in self.layout.settled_on(node) for key in tag.keys]
+        if self.odds(0.5):
+            return commands.list_keys(keys)
+        return commands.count_keys(keys, sum(len(tag.keys) for tag in self.layout.tags if tag.moves))
+
 
 class Sweeper(Client):
     """The one client that deletes, which keeps the keys short. It reads whatever it deletes."""
 
     def play_round(self) -> None:
         tag = self.chance.choice(self.layout.tags)
-        if self.odds(0.1) and self.layout.moving.acquire(blocking=False):
+        if self.odds(0.25) and self.layout.moving.acquire(blocking=False):
             try:
                 self.flush(tag.node)
             finally:
@@ -59,7 +65,8 @@ class Sweeper(Client):
     def delete(self, tag: Tag, keys: Sequence[Key]) -> None:
         deletion = commands.silent(self.chance.choice(("DEL", "UNLINK")), *(key.name for key in keys), keys=keys)
         parts = [*map(commands.read_to_delete, keys), deletion]
-        self.run(tag.node, [self.script(parts, ATOMIC) if self.odds(0.3) else commands.multi(parts)])
+        self.run(tag.node, [self.script(parts, ATOMIC) if self.odds(0.3) else commands.multi(parts),
+                            self.census(tag.node)])
 
     def flush(self, node: int) -> None:
         keys = [key for tag in self.layout.tags_on(node) for key in tag.keys]
@@ -82,7 +89,11 @@ class Player(Client):
     def play_round(self) -> None:
         self.node = self.chance.randrange(len(self.connections))
         self.will_hang_up = self.odds(0.12)
-        if self.odds(0.45):
+        if gun := self.layout.starting_gun:
+            requests = self.stampede()
+            gun.wait()
+            self.run(self.node, requests)
+        elif self.odds(0.45):
             self.watch_loop()
         elif self.will_hang_up:
             self.hang_up(self.pipeline())
@@ -124,9 +135,20 @@ class Player(Client):
         draw = self.single if self.odds(0.4) else self.request
         return [draw(self.tag()) for _ in range(self.chance.choice((1, 2, 4, 8, 24)))]
 
+    def stampede(self) -> list[Request]:
+        """Many small windows that all write the same keys, so that any two which cross between shards make a cycle."""
+        requests, tags = [], self.layout.settled_on(self.node)
+        for _ in range(12):
+            first, *rest = (commands.append(tag.string, next(self.layout.values))
+                            for tag in self.chance.sample(tags, min(3, len(tags))))
+            # A command about the connection waits for those before it, which ends their window.
+            requests += [first._replace(commands=[["SELECT", 0], *first.commands]), *rest]
+        return requests
+
     def tag(self) -> Tag:
         """Now and then one that is on the other node, which must not be served."""
-        return self.chance.choice(self.layout.tags if self.odds(0.1) else self.layout.tags_on(self.node))
+        tags = self.layout.tags if self.odds(0.1) else self.layout.tags_on(self.node)
+        return self.chance.choices(tags, [tag.heat for tag in tags])[0]
 
     def request(self, tag: Tag) -> Request:
         kinds = {self.single: 6, self.transaction: 5, self.conditional: 2, self.slot_script: 3, self.blocking: 1.5,
@@ -190,10 +212,7 @@ class Player(Client):
         return commands.blocking_pop(queues[:self.chance.randint(1, 2)], timeout_seconds)
 
     def node_wide(self, tag: Tag) -> Request:
-        settled = [each for each in self.layout.tags_on(self.node) if not each.moves]
-        keys = [key for each in settled for key in each.keys]
-        census = self.chance.choice((commands.list_keys(keys), commands.count_keys(
-            keys, sum(len(each.keys) for each in self.layout.tags if each.moves))))
+        settled, census = self.layout.settled_on(self.node), self.census(self.node)
         draw = self.chance.random()
         if draw < 0.25:
             return census
