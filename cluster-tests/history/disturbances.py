@@ -8,7 +8,7 @@ from harness.cluster import ask, frozen, node_id, settle
 from harness.resp import Reply, Word, is_error, items_of, text_of
 from harness.server import Server, wait_until
 from history.commands import LIBRARY
-from history.layout import Layout, Tag
+from history.layout import Layout, Stampede, Tag
 
 SETTINGS: dict[str, tuple[Word, ...]] = {
     "watch-pacing": ("yes", "always", "no"),
@@ -42,17 +42,20 @@ class Operator:
         """`await_round` returns once every client has ended the round that it was in."""
         self.layout, self.await_round = layout, await_round
         self.chance = random.Random(seed)
+        self.stampede_windows = 8  # Grows, since threads overlap most in long ones, which a short run has no time for.
 
     def server(self) -> Server:
         return self.chance.choice(self.layout.servers)
 
     def stampede(self) -> None:
         """Clients in Python seldom keep two threads busy at once, unless the server stands still while they send."""
-        for _ in range(8):
+        for _ in range(self.stampede_windows):
             self.freeze()
-        self.layout.starting_gun = gun = threading.Event()
+        gun = threading.Event()
+        self.layout.stampede = Stampede(self.stampede_windows, gun)
         time.sleep(0.03)
-        self.layout.starting_gun = None
+        self.layout.stampede = None
+        self.stampede_windows = min(2 * self.stampede_windows, 128)
         try:
             with frozen(self.server()):
                 gun.set()

@@ -22,15 +22,20 @@ class Edge(NamedTuple):
     source: Node
     target: Node
     reason: str
+    is_transitive: bool
+
+    def continues(self, before: "Edge") -> bool:
+        """Whether the two read as one."""
+        return self.is_transitive and self.reason == before.reason
 
 
 class Graph:
     def __init__(self) -> None:
         self._edges: defaultdict[Node, list[Edge]] = defaultdict(list)
 
-    def order(self, earlier: Node, later: Node, reason: str) -> None:
+    def order(self, earlier: Node, later: Node, reason: str, is_transitive: bool = True) -> None:
         if earlier != later:
-            self._edges[earlier].append(Edge(earlier, later, reason))
+            self._edges[earlier].append(Edge(earlier, later, reason, is_transitive))
 
     def order_by_connection(self, transactions: Sequence[Transaction]) -> None:
         latest: dict[int, Transaction] = {}
@@ -77,7 +82,7 @@ class Graph:
         return list(places)[places[node]:]
 
     def _shortest_cycle(self, start: Transaction, tangle: dict[Node, Node]) -> list[Edge]:
-        """Breadth first. Steps through time and along a connection are free, since a run of them reads as one."""
+        """Breadth first. An edge that continues the one before is free."""
         arrivals: dict[Node, Edge] = {}
         frontier = deque(self._edges[start])
         while start not in arrivals:
@@ -86,8 +91,7 @@ class Graph:
                 continue
             arrivals[arrival.target] = arrival
             for edge in self._edges[arrival.target]:
-                is_free = edge.reason == arrival.reason and edge.reason in (REAL_TIME, CONNECTION_ORDER)
-                (frontier.appendleft if is_free else frontier.append)(edge)
+                (frontier.appendleft if edge.continues(arrival) else frontier.append)(edge)
         backwards = [arrivals[start]]
         while backwards[-1].source is not start:
             backwards.append(arrivals[backwards[-1].source])
@@ -95,6 +99,5 @@ class Graph:
 
 
 def condense(cycle: list[Edge]) -> list[Edge]:
-    """Leaves out whatever lies between two edges with one reason, where that reason spans both."""
-    return [edge for before, edge in pairwise([cycle[-1], *cycle])
-            if edge.reason != before.reason or edge.reason not in (REAL_TIME, CONNECTION_ORDER)]
+    """Leaves out the transactions that only lie between two others, and every moment."""
+    return [edge for before, edge in pairwise([cycle[-1], *cycle]) if not edge.continues(before)] or cycle

@@ -3,6 +3,7 @@ import itertools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness.cluster import SLOT_COUNT, require
 from harness.server import Server
@@ -32,6 +33,11 @@ class Tag:
         return [*self.lists, self.queue, self.leaky_queue]
 
 
+class Stampede(NamedTuple):
+    windows: int  # From each client.
+    gun: threading.Event
+
+
 class Layout:
     """One server, or two with half of the slots each."""
 
@@ -41,7 +47,7 @@ class Layout:
         # With up to 16 threads these have a shard each. Of two nodes, each has two that stay and one that moves.
         self.tags = [self._tag(name, moves=name in "ef" and len(servers) > 1) for name in "abcdef"]
         self.moving = threading.Lock()  # Held while a slot is on its way.
-        self.starting_gun: threading.Event | None = None  # While there is one, clients line up for a stampede.
+        self.stampede: Stampede | None = None  # While there is one, clients line up for it.
         self.values = itertools.count(1)
 
     def _tag(self, name: str, moves: bool) -> Tag:

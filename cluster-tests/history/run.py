@@ -17,7 +17,8 @@ PLAYERS = 16
 
 
 def prepare(server: Server) -> None:
-    insist(server, "CONFIG", "SET", "busy-reply-threshold", 0)
+    # Only an operator brings about BUSY or starts a snapshot.
+    insist(server, "CONFIG", "SET", "busy-reply-threshold", 0, "save", "", "auto-aof-rewrite-percentage", 0)
     insist(server, "FUNCTION", "LOAD", "REPLACE", LIBRARY)
     for source in SCRIPTS.values():
         insist(server, "SCRIPT", "LOAD", source)

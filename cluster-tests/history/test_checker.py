@@ -94,9 +94,9 @@ CYCLES = {
         done(1, HELD, at=LATE), left(x=[1])],
     "a condition fails though it holds": [
         done(1, Append("x", 1), at=EARLY), done(2, Differs("x", (1,)), at=LATE), left(x=[1])],
-    "a count leaves out what the connection has seen": [
-        done(1, Append("x", 1)), done(2, Read("x", (1,)), at=MIDDLE), done(2, Count(("x",), 0, 0), at=LATE),
-        left(x=[1])],
+    "a count leaves out a key that was written before one that it has seen": [
+        done(1, Append("x", 1)), done(1, Append("y", 2)), done(2, Read("y", (2,)), Count(("x", "y"), 1, 1)),
+        left(x=[1], y=[2])],
 }
 
 OTHER_ANOMALIES = [

@@ -27,7 +27,7 @@ class Timeline:
         self._reached = {each: version for version, each in reversed(list(enumerate(writers)))}
         # The version that each connection is known to have passed.
         self._passed: dict[int, int] = {}
-        overwrites = f"changed {name} just before the next did"
+        overwrites = f"changed {name} before the next did"
         for earlier, later in pairwise(writers):
             graph.order(earlier, later, overwrites)
 
@@ -56,12 +56,12 @@ class Timeline:
         if first:
             if self._writers[first - 1] is reader and self._reached[reader] < first:
                 raise Anomaly("inner order", f"a transaction saw its own later change to {self._name}", reader)
-            self._graph.order(self._writers[first - 1], reader, self._is_seen)
+            self._graph.order(self._writers[first - 1], reader, self._is_seen, is_transitive=False)
             self._passed[reader.connection] = max(first, self._passed.get(reader.connection, 0))
         if last is not None and last < len(self._writers):
             if self._writers[last] is reader and self._reached[reader] > last:
                 raise Anomaly("inner order", f"a transaction missed its own change to {self._name}", reader)
-            self._graph.order(reader, self._writers[last], self._misses)
+            self._graph.order(reader, self._writers[last], self._misses, is_transitive=False)
 
 
 def misread(key: str, values: Values, reader: Transaction) -> Anomaly:
@@ -134,7 +134,7 @@ class QueueVersions:
         self._front = Timeline(graph, f"the front of {key}", poppers)
         pushes = f"pushed to {key} what the next popped"
         for pusher, popper in zip(pushers, poppers):
-            graph.order(pusher, popper, pushes)
+            graph.order(pusher, popper, pushes, is_transitive=False)
 
     def push(self, writer: Transaction, value: int, length: int | None) -> None:
         pushed = self._place_of[value] + 1

@@ -89,9 +89,9 @@ class Player(Client):
     def play_round(self) -> None:
         self.node = self.chance.randrange(len(self.connections))
         self.will_hang_up = self.odds(0.12)
-        if gun := self.layout.starting_gun:
-            requests = self.stampede()
-            gun.wait()
+        if stampede := self.layout.stampede:
+            requests = self.small_windows(stampede.windows)
+            stampede.gun.wait()
             self.run(self.node, requests)
         elif self.odds(0.45):
             self.watch_loop()
@@ -135,10 +135,10 @@ class Player(Client):
         draw = self.single if self.odds(0.4) else self.request
         return [draw(self.tag()) for _ in range(self.chance.choice((1, 2, 4, 8, 24)))]
 
-    def stampede(self) -> list[Request]:
-        """Many small windows that all write the same keys, so that any two which cross between shards make a cycle."""
+    def small_windows(self, count: int) -> list[Request]:
+        """They all write the same keys, so that any two which cross between shards make a cycle."""
         requests, tags = [], self.layout.settled_on(self.node)
-        for _ in range(12):
+        for _ in range(count):
             first, *rest = (commands.append(tag.string, next(self.layout.values))
                             for tag in self.chance.sample(tags, min(3, len(tags))))
             # A command about the connection waits for those before it, which ends their window.
