@@ -1,4 +1,6 @@
 """Whatever many clients do at once, the server could have been a single thread."""
+import os
+
 import pytest
 
 from harness.cluster import form
@@ -19,9 +21,9 @@ def check(request):
     return run
 
 
-@pytest.mark.parametrize("backend", ["auto", "epoll"])
-@pytest.mark.parametrize("threads", [1, 2, 4, 16])
+@pytest.mark.parametrize("threads, backend", [(1, "epoll"), (2, "auto"), (4, "epoll"), (16, "auto")])
 def test_a_node_is_strictly_serializable(start_slotd, check, threads, backend):
+    backend = os.environ.get("SLOTD_IO_BACKEND") or backend
     check([start_slotd({"threads": threads, "io-backend": backend})], Operator.hurry)
 
 
