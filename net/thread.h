@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdint.h>
 
 /* `name` shows in ps and top. Ends the process if the thread cannot be had. */
@@ -15,3 +16,9 @@ void mutex_init_spinning(pthread_mutex_t *mutex);
 
 /* Waits for a signal, or until the steady clock reads `steady_us`. */
 void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t steady_us);
+
+/* sem_wait, which no signal cuts short. */
+static inline void semaphore_take(sem_t *semaphore)
+{
+    while (sem_wait(semaphore)) continue;
+}

@@ -2,7 +2,7 @@
 
 #include "net/memory.h"
 #include "server/cluster/control.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 #include "server/scripts/editions.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/effects.h"

@@ -1,6 +1,7 @@
 #include "server/debugger/scratch.h"
 
 #include "net/memory.h"
+#include "net/thread.h"
 #include "server/shard/execute.h"
 #include "server/shard/gate.h"
 #include "server/shard/shard.h"
@@ -45,7 +46,7 @@ static struct entry *fetch(struct call *call, struct bytes key)
     scratch->asker = call;
     scratch->key = key;
     mail_post(job_mail(scratch->copier, &scratch->job));
-    while (sem_wait(&scratch->copied)) continue;
+    semaphore_take(&scratch->copied);
     return keyspace_find(&call->database->keyspace, call->slot, key);
 }
 

@@ -8,7 +8,7 @@
  * Invariant: outside a snapshot, every entry's mark is its keyspace's. */
 #pragma once
 
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 #include "server/shard/keyspace.h"
 #include "slots/slot_set.h"
 

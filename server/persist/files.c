@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "net/descriptor.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 
 struct path path_of(const char *format, ...)
 {

@@ -3,7 +3,7 @@
 #include "net/memory.h"
 #include "server/migration/transit.h"
 #include "server/node.h"
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/effects.h"
 

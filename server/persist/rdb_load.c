@@ -11,7 +11,7 @@
 #include "net/words.h"
 #include "server/node.h"
 #include "server/persist/notes.h"
-#include "server/persist/rdb_words.h"
+#include "server/rdb/words.h"
 #include "server/scripts/functions.h"
 #include "server/shard/effects.h"
 #include "server/shard/errand.h"

@@ -8,10 +8,10 @@
 #include "net/log.h"
 #include "net/resp_parser.h"
 #include "server/node.h"
-#include "server/persist/rdb_codec.h"
 #include "server/persist/rdb_load.h"
 #include "server/persist/replay.h"
 #include "server/persist/saver.h"
+#include "server/rdb/codec.h"
 
 enum { FEED_BYTES = 4 << 20, RECORDS_SOUGHT_MAX = 16 };
 

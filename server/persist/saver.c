@@ -238,7 +238,7 @@ void saver_start(struct node *node)
     if (saver->loading.total_bytes >= QUICK_LOAD_BYTES)
         thread_start("progress", log_progress, saver);
     else
-        while (sem_wait(&saver->loading.is_over)) continue;
+        semaphore_take(&saver->loading.is_over);
 }
 
 void saver_add_task(struct saver *saver, struct saver_task *task)

@@ -10,7 +10,7 @@
 #include "server/persist/capture.h"
 #include "server/persist/files.h"
 #include "server/persist/notes.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/errand.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "server/commands/call.h"
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 #include "slots/slot_set.h"
 
 struct snapshot {

@@ -2,6 +2,7 @@
  * logged it. So batches grow with the load. */
 #include "net/clock.h"
 #include "net/memory.h"
+#include "net/thread.h"
 #include "server/front/connection.h"
 #include "server/persist/journal.h"
 #include "server/persist/replay.h"
@@ -73,7 +74,7 @@ static bool apply_input(struct applier *applier)
     struct replication *replication = uplink->replication;
 
     if (!uplink->line.input.size) return true;
-    while (sem_wait(&replication->between_batches)) continue;
+    semaphore_take(&replication->between_batches);
     size_t size = replay_feed(&applier->replay, buffer_bytes(&uplink->line.input), SIZE_MAX);
     bool is_applied = replay_finish(&applier->replay) || give_up(applier);
     if (is_applied) {

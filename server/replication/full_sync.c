@@ -7,6 +7,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/resp_writer.h"
+#include "net/thread.h"
 #include "server/node.h"
 #include "server/persist/journal.h"
 #include "server/persist/saver.h"
@@ -83,7 +84,7 @@ static int write_snapshot(struct offer *offer)
     struct replication *replication = offer->replication;
 
     if ((offer->snapshot.fd = file_create_unnamed()) < 0) return errno;
-    while (sem_wait(&replication->between_batches)) continue;
+    semaphore_take(&replication->between_batches);
     return snapshot_write(&offer->snapshot, replication->node);
 }
 

@@ -3,7 +3,7 @@
 
 #include "net/memory.h"
 #include "scripting/library.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 #include "server/scripts/scripts.h"
 
 /* Catalogs */

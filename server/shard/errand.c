@@ -1,15 +1,11 @@
 #include "server/shard/errand.h"
 
+#include "net/thread.h"
 #include "server/node.h"
 #include "server/shard/shard.h"
 #include "server/worker.h"
 
 enum { ERRANDS_PER_SHARD = 4 };
-
-static void take(sem_t *semaphore)
-{
-    while (sem_wait(semaphore)) continue;
-}
 
 void errand_line_init(struct errand_line *line, struct node *node)
 {
@@ -54,7 +50,7 @@ void errands_submit(struct errand_line *line, uint64_t shards, struct errand **e
     struct mail_list lists[THREADS_MAX];
 
     FOR_EACH_BIT(i, shards) {
-        take(&line->room);
+        semaphore_take(&line->room);
         errands[i]->line = line;
         errands[i]->batch =
             (struct batch){.mail = {.to = node->workers[i], .deliver = finish_errand}, .run = run_errand};
@@ -77,7 +73,7 @@ void errand_submit(struct errand_line *line, unsigned shard, struct errand *erra
 
 void errand_line_drain(struct errand_line *line)
 {
-    for (unsigned i = 0; i < line->length; i++) take(&line->room);
+    for (unsigned i = 0; i < line->length; i++) semaphore_take(&line->room);
     for (unsigned i = 0; i < line->length; i++) sem_post(&line->room);
 }
 
@@ -111,6 +107,6 @@ void errand_run_node_wide(struct node *node, void (*run)(struct call *call, void
 
     sem_init(&errand.done, 0, 0);
     mail_post(job_mail(node->workers[0], &errand.job));
-    take(&errand.done);
+    semaphore_take(&errand.done);
     sem_destroy(&errand.done);
 }

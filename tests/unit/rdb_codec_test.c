@@ -2,7 +2,7 @@
 
 #include "net/memory.h"
 #include "net/random.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 
 static bool reads_as(struct bytes input, struct bytes expected)
 {

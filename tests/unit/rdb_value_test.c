@@ -3,8 +3,8 @@
 
 #include "net/memory.h"
 #include "net/random.h"
-#include "server/persist/rdb_read.h"
-#include "server/persist/rdb_write.h"
+#include "server/rdb/read.h"
+#include "server/rdb/write.h"
 
 static const struct settings settings = {
     .hash_max_listpack_entries = 16,

@@ -6,7 +6,7 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/node.h"
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 #include "server/shard/execute.h"
 #include "server/shard/gate.h"
 #include "server/shard/shard.h"

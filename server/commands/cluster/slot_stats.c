@@ -83,10 +83,8 @@ static void reply_slot(struct call *call, int slot)
     reply_array(call, 2);
     reply_integer(call, slot);
     reply_map(call, metric_count(call->node));
-    for (enum metric metric = 0; metric < metric_count(call->node); metric++) {
-        reply_text(call, metric_names[metric]);
-        reply_integer(call, measure(call->node, slot, metric));
-    }
+    for (enum metric metric = 0; metric < metric_count(call->node); metric++)
+        reply_integer_field(call, metric_names[metric], measure(call->node, slot, metric));
 }
 
 static void cmd_cluster_slot_stats(struct call *call)

@@ -8,7 +8,7 @@
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
 #include "server/migration/socket_cache.h"
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 #include "server/replication/replication.h"
 #include "server/shard/gate.h"
 #include "server/shard/shard.h"

@@ -3,7 +3,7 @@
 #include "net/glob.h"
 #include "server/commands/arguments.h"
 #include "server/commands/reply.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 #include "server/scripts/editions.h"
 #include "server/scripts/scripts.h"
 #include "server/shard/effects.h"

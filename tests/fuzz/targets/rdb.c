@@ -4,8 +4,8 @@
 
 #include "server/persist/files.h"
 #include "server/persist/rdb_load.h"
-#include "server/persist/rdb_read.h"
 #include "server/persist/snapshot.h"
+#include "server/rdb/read.h"
 #include "tests/fuzz/contents.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/stand_ins/rig.h"

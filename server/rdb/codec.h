@@ -1,4 +1,4 @@
-/* rdb_codec.h: the codes, lengths, strings and checksum of Redis's RDB format, which snapshots and DUMP payloads share.
+/* codec.h: the codes, lengths, strings and checksum of Redis's RDB format, which snapshots and DUMP payloads share.
  *
  * Thread: any. */
 #pragma once

@@ -1,4 +1,4 @@
-/* rdb_stream.h: how RDB stores a stream's entries: in nodes, each a base ID and a listpack.
+/* stream.h: how RDB stores a stream's entries: in nodes, each a base ID and a listpack.
  *
  *     live count | deleted count | name count | shared names | 0 | entry | entry | ...
  *

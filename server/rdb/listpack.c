@@ -1,4 +1,4 @@
-#include "server/persist/listpack.h"
+#include "server/rdb/listpack.h"
 
 #include "net/varint.h"
 

@@ -1,10 +1,10 @@
-/* rdb_slice.h: what the writers of values share. Each writes while slice_continues, at most one string at a step, and
+/* slice.h: what the writers of values share. Each writes while slice_continues, at most one string at a step, and
  * returns true once the value is complete.
  *
  * Thread: whoever holds the entry's shard. */
 #pragma once
 
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 
 struct slice {
     struct rdb_writer *writer;

@@ -5,7 +5,7 @@
  * Thread: any. */
 #pragma once
 
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 
 enum { LISTPACK_HEADER_SIZE = 6, LISTPACK_END = 0xff, LISTPACK_OVERHEAD_MAX = 10 };
 

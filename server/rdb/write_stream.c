@@ -1,9 +1,9 @@
 /* A stream as type 19: a node for each block, without the deleted entries; then the history, and the groups. */
 #include <stdio.h>
 
-#include "server/persist/listpack.h"
-#include "server/persist/rdb_slice.h"
-#include "server/persist/rdb_stream.h"
+#include "server/rdb/listpack.h"
+#include "server/rdb/slice.h"
+#include "server/rdb/stream.h"
 
 static struct rdb_stream_progress *progress_of(struct slice *slice) { return &slice->writer->stream; }
 

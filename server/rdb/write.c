@@ -1,6 +1,6 @@
-#include "server/persist/rdb_write.h"
+#include "server/rdb/write.h"
 
-#include "server/persist/rdb_slice.h"
+#include "server/rdb/slice.h"
 
 enum { VALKEY_NO_DEADLINE = -1 };
 
@@ -77,8 +77,7 @@ static void begin_hash(struct slice *slice)
     rdb_write_length(slice->out, hash_count(hash));
 }
 
-/* Redis has a field's deadline before its name, counted from just before the earliest. Valkey has it after the value.
- */
+/* Redis has a field's deadline before its name, counted from just before the earliest; Valkey, after the value. */
 static bool write_hash(struct slice *slice)
 {
     struct rdb_writer *writer = slice->writer;

@@ -1,10 +1,10 @@
-#include "server/persist/rdb_read.h"
+#include "server/rdb/read.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "net/real.h"
-#include "server/persist/rdb_words.h"
+#include "server/rdb/words.h"
 #include "server/shard/gate.h"
 #include "server/shard/usage.h"
 #include "server/types/hash.h"

@@ -1,11 +1,11 @@
-/* rdb_read.h: values out of RDB records and DUMP payloads, which may hold anything. docs/formats.md lists the forms.
+/* read.h: values out of RDB records and DUMP payloads, which may hold anything. docs/formats.md lists the forms.
  *
  * Thread: any. Memory and time are spent only in proportion to the input. */
 #pragma once
 
 #include "net/arena.h"
 #include "server/commands/call.h"
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 #include "server/types/entry.h"
 
 enum rdb_failure {

@@ -1,4 +1,4 @@
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 
 #include <isa-l/crc64.h>
 #include <limits.h>

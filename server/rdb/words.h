@@ -1,11 +1,11 @@
-/* rdb_words.h: what the readers of values share: failing, and taking strings out of the many containers that Redis
+/* words.h: what the readers of values share: failing, and taking strings out of the many containers that Redis
  * has kept them in. Functions that return false have set the reader's reason, unless the input merely ended.
  *
  * Thread: the reader's. */
 #pragma once
 
-#include "server/persist/listpack.h"
-#include "server/persist/rdb_read.h"
+#include "server/rdb/listpack.h"
+#include "server/rdb/read.h"
 
 /* Returns false. */
 PRINTF_LIKE(3) bool rdb_fail(struct rdb_reader *reader, enum rdb_failure failure, const char *format, ...);

@@ -1,4 +1,4 @@
-#include "server/persist/rdb_slice.h"
+#include "server/rdb/slice.h"
 
 bool slice_resume(struct slice *slice)
 {

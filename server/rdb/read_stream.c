@@ -1,6 +1,6 @@
 /* A stream is its nodes, its history and its groups. Each later type adds to the one before it. */
-#include "server/persist/rdb_stream.h"
-#include "server/persist/rdb_words.h"
+#include "server/rdb/stream.h"
+#include "server/rdb/words.h"
 #include "server/types/stream/group.h"
 
 static bool read_raw_id(struct bytes *input, struct stream_id *id)

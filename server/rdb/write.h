@@ -1,9 +1,9 @@
-/* rdb_write.h: keys and values as RDB records, whole or in slices. docs/formats.md says which forms are written.
+/* write.h: keys and values as RDB records, whole or in slices. docs/formats.md says which forms are written.
  *
  * Thread: whoever holds the entry's shard. A writer owns no memory, so it may be dropped at any point. */
 #pragma once
 
-#include "server/persist/rdb_codec.h"
+#include "server/rdb/codec.h"
 #include "server/types/hash.h"
 #include "server/types/json/slices.h"
 #include "server/types/list.h"

@@ -1,4 +1,4 @@
-#include "server/persist/rdb_words.h"
+#include "server/rdb/words.h"
 
 #include <stdio.h>
 
