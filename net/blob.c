@@ -2,7 +2,7 @@
 
 #include "net/memory.h"
 
-static struct blob *create_with_room(struct bytes content, size_t capacity)
+struct blob *blob_create_with_room(struct bytes content, size_t capacity)
 {
     size_t total = mem_good_size(sizeof(struct blob) + capacity);
     struct blob *blob = mem_alloc(total);
@@ -14,7 +14,7 @@ static struct blob *create_with_room(struct bytes content, size_t capacity)
     return blob;
 }
 
-struct blob *blob_create(struct bytes content) { return create_with_room(content, content.size); }
+struct blob *blob_create(struct bytes content) { return blob_create_with_room(content, content.size); }
 
 void blob_release(struct blob *blob)
 {
@@ -26,7 +26,7 @@ struct blob *blob_make_writable(struct blob *blob, size_t size)
     size = MAX(size, blob->size);
     /* Size classes grow by a fraction of the size, which is all the spare room that appending needs. */
     if (atomic_load_explicit(&blob->owners, memory_order_acquire) > 1) {
-        struct blob *copy = create_with_room(blob_bytes(blob), size);
+        struct blob *copy = blob_create_with_room(blob_bytes(blob), size);
         blob_release(blob);
         blob = copy;
     } else if (size > blob->capacity) {

@@ -15,6 +15,7 @@ struct blob {
 };
 
 struct blob *blob_create(struct bytes content);
+struct blob *blob_create_with_room(struct bytes content, size_t capacity);
 void blob_release(struct blob *blob);
 
 /* Trades one share of `blob` for a blob that the caller alone owns, with the same content, extended by zeros to
@@ -28,3 +29,10 @@ static inline struct blob *blob_retain(struct blob *blob)
 }
 
 static inline struct bytes blob_bytes(const struct blob *blob) { return (struct bytes){blob->data, blob->size}; }
+
+/* A share of `candidate` if `content` is that very blob, and otherwise a copy. The candidate may be NULL. */
+static inline struct blob *blob_share_or_create(struct blob *candidate, struct bytes content)
+{
+    bool is_same = candidate && content.data == candidate->data && content.size == candidate->size;
+    return is_same ? blob_retain(candidate) : blob_create(content);
+}

@@ -144,17 +144,21 @@ enum parse_result resp_parse(struct resp_parser *parser, struct bytes input, int
     return parse_array(parser, (struct reader){input.data, input.data + input.size, bulk_max, frame}, arena);
 }
 
-enum request_excess resp_excess(struct bytes input, int64_t count_max, int64_t bulk_max)
+struct request_excess resp_excess(struct bytes input, int count_max, int64_t bulk_max)
 {
     struct reader reader = {input.data, input.data + input.size, bulk_max, &(struct frame){0}};
     int64_t count, length;
 
-    if (!input.size || *reader.at != '*' || read_any_length(&reader, &count) != PARSE_DONE) return NO_EXCESS;
-    if (count > count_max) return TOO_MANY_ARGUMENTS;
-    for (; count > 0 && reader.at < reader.end && *reader.at == '$'; count--) {
+    if (!input.size || *reader.at != '*' || read_any_length(&reader, &count) != PARSE_DONE) count = 0;
+    if (count > count_max) return (struct request_excess){.kind = TOO_MANY_ARGUMENTS};
+    for (int i = 0; i < count && reader.at < reader.end && *reader.at == '$'; i++) {
+        size_t header_offset = (size_t)(reader.at - input.data);
+
         if (read_any_length(&reader, &length) != PARSE_DONE || length < 0) break;
-        if (length > bulk_max) return TOO_LONG_AN_ARGUMENT;
+        if (length > bulk_max)
+            return (struct request_excess){TOO_LONG_AN_ARGUMENT, i, header_offset, (size_t)(reader.at - input.data),
+                                           (size_t)length};
         reader.at += MIN(length + 2, reader.end - reader.at);
     }
-    return NO_EXCESS;
+    return (struct request_excess){.kind = NO_EXCESS};
 }

@@ -26,7 +26,12 @@ struct frame {
 enum parse_result resp_parse(struct resp_parser *parser, struct bytes input, int64_t bulk_max, struct arena *arena,
                              struct frame *frame);
 
-enum request_excess { NO_EXCESS, TOO_MANY_ARGUMENTS, TOO_LONG_AN_ARGUMENT };
+struct request_excess {
+    enum { NO_EXCESS, TOO_MANY_ARGUMENTS, TOO_LONG_AN_ARGUMENT } kind;
+    /* Of the argument that is too long. The offsets are those of its '$' and of its first byte. */
+    int index;
+    size_t header_offset, offset, size;
+};
 
 /* Whether what has arrived of the request at the start of `input` announces more than these limits. */
-enum request_excess resp_excess(struct bytes input, int64_t count_max, int64_t bulk_max);
+struct request_excess resp_excess(struct bytes input, int count_max, int64_t bulk_max);

@@ -34,6 +34,7 @@ struct call {
     struct bytes *argv;
     int argc;
     unsigned flags;
+    struct blob *long_argument; /* Unless NULL, one of the arguments may be this blob, and so need no copy. */
     struct resp_writer reply;
     int64_t now_unix_ms; /* Stands still during a transaction or script. */
 

@@ -140,8 +140,7 @@ void client_show(struct client *client)
     counter_set(&view->watch_count, connection->watching.key_count);
     counter_set(&view->watched_size, (int64_t)connection->watching.size);
     counter_set(&view->input_size, (int64_t)input_unread_size(&connection->input));
-    counter_set(&view->input_capacity,
-                (int64_t)(connection->input.current.capacity + connection->input.arrived.capacity));
+    counter_set(&view->input_capacity, (int64_t)input_memory(&connection->input));
     counter_set(&view->queued_size, (int64_t)transaction->size);
     counter_set(&view->output_size, (int64_t)wire_unsent(&connection->wire));
 }

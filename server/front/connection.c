@@ -258,10 +258,13 @@ static void on_received(struct wire *wire, struct bytes bytes)
     count(connection, STAT_READS, 1);
     counter_add(&connection->client.view.received_size, (int64_t)bytes.size);
     input_add(&connection->input, bytes, connection->window.pending);
-    if (connection->window.pending)
+    if (connection->window.pending) {
         pace_reading(connection);
-    else
-        mark_ready(connection);
+        return;
+    }
+    int64_t bulk_max = worker_of(connection)->node->settings->proto_max_bulk_len;
+    if (!connection->client.is_stranger) input_set_aside(&connection->input, (size_t)bulk_max);
+    mark_ready(connection);
 }
 
 static void on_ended(struct wire *wire)

@@ -259,11 +259,11 @@ static inline bool dispatch(struct connection *connection, struct request reques
 /* For a client that has yet to log in. Its next request ends the connection if it is too large to be a login. */
 static void check_stranger(struct connection *connection)
 {
-    enum request_excess excess =
+    struct request_excess excess =
         resp_excess(input_unparsed(&connection->input), STRANGER_ARGUMENTS_MAX, STRANGER_BULK_MAX);
 
-    if (excess == TOO_MANY_ARGUMENTS) dispatch_protocol_error(connection, "unauthenticated multibulk length");
-    if (excess == TOO_LONG_AN_ARGUMENT) dispatch_protocol_error(connection, "unauthenticated bulk length");
+    if (excess.kind == TOO_MANY_ARGUMENTS) dispatch_protocol_error(connection, "unauthenticated multibulk length");
+    if (excess.kind == TOO_LONG_AN_ARGUMENT) dispatch_protocol_error(connection, "unauthenticated bulk length");
 }
 
 /* Whether the next request ends within so many bytes, as a malformed one does. */
@@ -285,6 +285,7 @@ size_t dispatch_requests(struct connection *connection)
     unsigned limit = window_limit(window);
     size_t size_max = (size_t)connection->client.worker->node->settings->client_query_buffer_limit;
 
+    size_max -= MIN(size_max, input_aside_size(input));
     /* Only in this much input can a request be too large. It is left unread, which ends the connection. */
     if (UNLIKELY(input_unparsed(input).size > size_max)) {
         if (!next_request_fits(connection, size_max, bulk_max)) return 0;
@@ -311,6 +312,10 @@ size_t dispatch_requests(struct connection *connection)
             if (result == PARSE_MALFORMED) dispatch_protocol_error(connection, frame.error);
             input->may_hold_request = false;
             break;
+        }
+        if (input_long_argument(input)) {
+            window->long_argument = input->aside.blob;
+            frame.argv[input->aside.index] = blob_bytes(input->aside.blob);
         }
         if (frame.argc &&
             !dispatch(connection, (struct request){command_find(frame.argv, frame.argc), frame.argv, frame.argc}))

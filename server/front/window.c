@@ -59,7 +59,8 @@ static void start_batch(struct connection *connection, struct batch *batch)
 {
     *batch = (struct batch){
         .mail = {.to = connection->client.worker, .deliver = on_batch_back, .answers = &connection->client},
-        .client = &connection->client};
+        .client = &connection->client,
+        .long_argument = connection->window.long_argument};
     connection->window.pending++;
 }
 

@@ -12,11 +12,12 @@
 struct connection;
 
 struct window {
-    struct arena arena;        /* Arguments, operations, batches and steps. */
-    struct step *first, *last; /* Runs of replies, in request order. */
-    struct output local;       /* Replies made on the spot after the first operation. */
-    uint64_t shards;           /* Those that have a batch. */
-    unsigned pending;          /* Batches that are not back yet, and holds. */
+    struct arena arena;         /* Arguments, operations, batches and steps. */
+    struct step *first, *last;  /* Runs of replies, in request order. */
+    struct output local;        /* Replies made on the spot after the first operation. */
+    struct blob *long_argument; /* Borrowed from the input; or NULL. */
+    uint64_t shards;            /* Those that have a batch. */
+    unsigned pending;           /* Batches that are not back yet, and holds. */
     unsigned request_count, request_limit;
     bool is_sealed; /* Its last request must finish before another starts. */
     bool is_pinned; /* Only the shard of `pinned_slot` takes further commands. */

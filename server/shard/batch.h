@@ -43,6 +43,7 @@ struct batch {
     struct job *job;  /* If set, the batch only marks the job's place in the inbox. */
     void (*run)(struct batch *batch, struct call *call); /* If set, the batch is an errand, without operations. */
     struct client *client;
+    struct blob *long_argument; /* See call.h. */
     struct op *first, *last;
     size_t op_count;
     struct output output;

@@ -163,6 +163,7 @@ static inline void prepare_call(struct call *call, const struct call *base, stru
     call->command = op->first.request.command;
     call->argv = op->first.request.argv;
     call->argc = op->first.request.argc;
+    call->long_argument = batch->long_argument;
     call->flags |= op->call_flags;
     call->reply.output = &batch->output;
     call->reply.version = op->version;

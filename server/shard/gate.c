@@ -131,7 +131,7 @@ struct entry *key_put_string(struct call *call, struct bytes key, struct entry *
         entry = install(call, old, entry_create(key, TYPE_STRING, shape));
 
     if (is_long)
-        *(struct blob **)entry_object(entry) = blob_create(value);
+        *(struct blob **)entry_object(entry) = blob_share_or_create(call->long_argument, value);
     else
         bytes_copy(entry_after_key(entry), value);
     return deadline_unix_ms == entry_deadline(entry) ? entry : key_set_deadline(call, entry, deadline_unix_ms);
