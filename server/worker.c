@@ -8,6 +8,7 @@
 #include "net/log.h"
 #include "net/memory.h"
 #include "net/thread.h"
+#include "server/cores.h"
 #include "server/front/connection.h"
 #include "server/node.h"
 #include "server/shard/shard.h"
@@ -159,13 +160,15 @@ void worker_serve_connections(struct worker *worker)
         stall_pass_on(worker, visits | front_take_turn(worker) | take_visits(worker));
         visits = 0;
     } while (worker->front.ready.first && clock_steady_us() < until_us);
-    if (front_flush(worker)) loop_wait(worker->loop, 0);
+    front_flush(worker);
+    if (worker->front.has_just_sent) loop_wait(worker->loop, 0);
     stop_if_asked(worker);
 }
 
 void worker_take_turn(struct worker *worker)
 {
     wait_for_work(worker);
+    if (worker->front.has_just_sent && worker->front.ready.first) cores_give_way(worker);
     serve(worker);
     stop_if_asked(worker);
 }

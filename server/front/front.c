@@ -33,11 +33,10 @@ uint64_t front_take_turn(struct worker *worker)
     return hand_over(worker);
 }
 
-bool front_flush(struct worker *worker)
+void front_flush(struct worker *worker)
 {
     struct chain *unflushed = &worker->front.unflushed;
-    bool had_any = unflushed->first;
 
+    worker->front.has_just_sent = unflushed->first;
     while (unflushed->first) connection_flush(CONTAINER_OF(unflushed->first, struct connection, unflushed_link));
-    return had_any;
 }

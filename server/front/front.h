@@ -11,6 +11,7 @@
 struct front {
     struct chain ready;     /* Connections with something to do. */
     struct chain unflushed; /* Connections with something to send, or to close. */
+    bool has_just_sent;     /* The latest front_flush found any. */
     int64_t now_unix_ms;
     struct idle_watch idle;
 
@@ -23,5 +24,5 @@ struct front {
 /* Serves some of the ready connections and hands their batches over. Returns the shards that the worker is to visit. */
 uint64_t front_take_turn(struct worker *worker);
 
-/* Starts sending. Returns whether any connection had something. */
-bool front_flush(struct worker *worker);
+/* Starts sending. */
+void front_flush(struct worker *worker);
