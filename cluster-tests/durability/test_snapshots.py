@@ -123,3 +123,21 @@ def test_expiry_is_logged_even_where_a_script_has_turned_its_effects_off(data):
                                 ["RPUSH", "key", "a"]])[2:] == [0, 1]
     server.kill()
     assert data.connect(data.start()).ask("LLEN", "key") == 1
+
+
+def test_collections_that_outrun_a_single_shard_load_as_they_were(data):
+    """The thread that reads the file then decodes some of them itself."""
+    settings = {"cluster-enabled": "no", "appendonly": "no", "enable-debug-command": "yes"}
+    members = [f"{number:0100}" for number in range(300)]
+    pairs = [word for pair in enumerate(members) for word in pair]
+    fillings = {"RPUSH": members, "SADD": members, "HSET": pairs, "ZADD": pairs, "XADD": ["*", *pairs]}
+    server = data.start(settings)
+    before = data.connect(server)
+
+    for name, words in fillings.items():
+        before.require(name, name, *words)
+        run_all(before, (["COPY", name, f"{name}:{number}"] for number in range(20)))
+    before.require("SAVE")
+    digest = before.require("DEBUG", "DIGEST")
+    server.stop()
+    assert data.connect(data.start(settings)).ask("DEBUG", "DIGEST") == digest
