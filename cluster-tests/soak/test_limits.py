@@ -31,7 +31,7 @@ def server():
                       ("SADD", "{k}set", WIDE), ("ZADD", "{k}zset", 1, WIDE), ("XADD", "{k}stream", 1, "f", WIDE),
                       ("XGROUP", "CREATE", "{k}stream", "g", 0), ("RPUSH", "{k}list", *["long"] * OFTEN),
                       ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "{k}stream", ">"),
-                      ("JSON.SET", "{k}json", "$", b'"%b"' % WIDE)]:
+                      ("JSON.SET", "{k}json", "$", b'["%b"]' % WIDE)]:
             client.require(*words)
         yield server
 
@@ -70,6 +70,7 @@ REFUSED = {
                   "proto-max-bulk-len"),
     "json nesting": (("JSON.SET", "{k}new", "$", "[" * 129 + "]" * 129), "recursion limit"),
     "json filters": (("JSON.GET", "{k}json", "$[?" + "(" * 33 + "@" + ")" * 33 + "]"), "nest"),
+    "json regex": (("JSON.GET", "{k}json", '$[?(@ =~ "' + "a" * 8193 + '")]'), "too much work"),
     "called command": (script(f"local keys = {{}} for i = 1, {OFTEN} do keys[i] = '{{k}}long' end "
                               "return redis.call('MGET', unpack(keys))"), TOO_LARGE),
     "script reply": (script("local t = {1} for i = 1, 60 do t = {t, t} end return t"), "exceeds reply-buffer-limit"),

@@ -86,7 +86,7 @@ def test_memory_levels_off_and_falls_again(start_slotd, pytestconfig):
 
     empty(server, before.descriptors)
     try:
-        wait_until(lambda: resident_bytes(server) < before.resident + KEPT_RESIDENT_BYTES, "the idle server to shrink", 1)
+        wait_until(lambda: resident_bytes(server) < before.resident + KEPT_RESIDENT_BYTES, "the server to shrink", 1)
     finally:
         print(f"after    {(after := take_sample(server))}")
     assert after.used < before.used + kept_bytes(server)
