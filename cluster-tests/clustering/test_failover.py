@@ -8,7 +8,7 @@ from clustering.tellers import Bank
 from harness.cluster import (SLOTS, TAGS, address, ask, await_in_sync, await_link, await_primary, cluster_info, form,
                              frozen, impatient, node_id, own_entry, require, restart, settle, view)
 from harness.resp import items_of
-from harness.server import wait_until
+from harness.server import claimed_port, wait_until
 
 # So long that a test which had to wait for it would give up first.
 PATIENT = {"cluster-node-timeout": 200_000}
@@ -74,13 +74,14 @@ def test_a_primary_that_restarts_empty_yields_to_its_replica(start_nodes):
     assert ask(replica, "GET", "older than the stream") == b"1"
 
 
-def test_a_replica_takes_nothing_from_a_new_node_at_its_primarys_address(start_cluster):
+def test_a_replica_takes_nothing_from_a_new_node_at_its_primarys_address(start_cluster, cleanup):
     primary, replica = start_cluster(1, 1)
     require(primary, "SET", "k", "v")
     primary.kill()
     shutil.rmtree(primary.directory / "appendonlydir")
     (primary.directory / "nodes.conf").unlink()
-    restart(primary)
+    # On the bus, the replica could find out first, and would then not try to link.
+    restart(primary, "--cluster-port", str(cleanup.enter_context(claimed_port())))
     wait_until(lambda: "is not node" in replica.output() or not ask(replica, "DBSIZE"), "an attempt to link")
     require(replica, "CLUSTER", "FAILOVER", "TAKEOVER")
     assert ask(replica, "GET", "k") == b"v"

@@ -12,7 +12,7 @@ WIRE_TEST(conditions, take_an_expired_key_for_absent)
 
     /* The script holds the shard past the deadline, so the condition is what comes across the key. */
     queue(client, "EVAL \"redis.call('SET', KEYS[1], 1, 'PX', 1) "
-                  "for i = 1, 3e6 do end return 1\" 1 k");
+                  "local from = os.clock() repeat until os.clock() > from + 0.025 return 1\" 1 k");
     queue(client, "MULTI");
     tell(client, "EXEC NX k IFNE k 1");
     expect_reply(client, ":1");
