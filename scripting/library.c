@@ -15,6 +15,7 @@ enum { LOAD_TIME_MAX_US = 500 * 1000 };
 struct library_draft {
     struct script_host host;
     struct bytes body;
+    struct buffer *code;
     registration_fn *on_function;
     void *context;
     int64_t deadline_us;
@@ -144,11 +145,27 @@ static void push_loading_globals(lua_State *lua)
     lua_rawsetp(lua, LUA_REGISTRYINDEX, &loading_globals_key);
 }
 
+static int append_code(UNUSED lua_State *lua, const void *piece, size_t size, void *code)
+{
+    buffer_append(code, (struct bytes){piece, size});
+    return 0;
+}
+
+static void push_chunk(lua_State *lua, struct bytes body, struct buffer *code)
+{
+    if (code && code->size) {
+        if (luaL_loadbufferx(lua, code->data, code->size, "=code", "b") != LUA_OK) lua_error(lua);
+        return;
+    }
+    engine_load(lua, body, "@user_function", "Error compiling function");
+    if (code) lua_dump(lua, append_code, code, false);
+}
+
 static int compile_and_run(lua_State *lua)
 {
     struct library_draft *draft = lua_touserdata(lua, 1);
 
-    engine_load(lua, draft->body, "@user_function", "Error compiling function");
+    push_chunk(lua, draft->body, draft->code);
     draft->compiled = true;
     lua_newtable(lua);
     lua_rawsetp(lua, LUA_REGISTRYINDEX, &taken_names_key);
@@ -171,11 +188,14 @@ static const char *check_deadline(struct script_host *host)
     return draft->compiled && clock_steady_us() > draft->deadline_us ? "ERR FUNCTION LOAD timeout" : NULL;
 }
 
-bool library_load(struct engine *engine, struct bytes source, registration_fn *on_function, void *context,
-                  struct buffer *error)
+bool library_load(struct engine *engine, struct bytes source, struct buffer *code, registration_fn *on_function,
+                  void *context, struct buffer *error)
 {
-    struct library_draft draft = {
-        .host.tick = check_deadline, .body = shebang_skip(source), .on_function = on_function, .context = context};
+    struct library_draft draft = {.host.tick = check_deadline,
+                                  .body = shebang_skip(source),
+                                  .code = code,
+                                  .on_function = on_function,
+                                  .context = context};
 
     engine->draft = &draft;
     lua_pushcfunction(engine->lua, compile_and_run);

@@ -21,6 +21,7 @@ struct registration {
 /* Takes over the routine, or returns false to fail the load with ERR_LIBRARY_VARIES. The texts last for the call. */
 typedef bool registration_fn(const struct registration *registration, void *context);
 
-/* Reports each function in turn. On failure, which may follow some, appends an error reply's text. */
-bool library_load(struct engine *engine, struct bytes source, registration_fn *on_function, void *context,
-                  struct buffer *error);
+/* Reports each function in turn. On failure, which may follow some, appends an error reply's text.
+ * To compile a source only once for many engines, pass the same `code` each time, empty at first; or else NULL. */
+bool library_load(struct engine *engine, struct bytes source, struct buffer *code, registration_fn *on_function,
+                  void *context, struct buffer *error);

@@ -77,7 +77,7 @@ static void compile(struct engine *engine, struct bytes source, struct runnable 
     if (runnable->kind == ENGINE_FOR_EVAL) {
         if (shebang_parse_script(source, &runnable->flags, error))
             runnable->routine = engine_compile(engine, shebang_skip(source), error);
-    } else if (library_load(engine, source, on_function, runnable, error) && runnable->routine == NO_ROUTINE) {
+    } else if (library_load(engine, source, NULL, on_function, runnable, error) && runnable->routine == NO_ROUTINE) {
         buffer_append(error, BYTES(ERR_NO_FUNCTION));
     }
 }

@@ -166,18 +166,22 @@ static void destroy_library(struct node *node, struct library *library)
 static bool load_everywhere(const struct call *call, struct library *library, struct buffer *error)
 {
     struct build build = {.library = library, .shard_count = call->node->map.shard_count};
+    struct buffer code = {0};
+    bool loaded = true;
 
-    for (; build.shard < build.shard_count; build.shard++) {
+    for (; loaded && build.shard < build.shard_count; build.shard++) {
         struct interpreter *interpreter = &call->node->scripts->interpreters[build.shard];
         struct engine *engine = interpreter_engine(interpreter, ENGINE_FOR_FUNCTIONS, call->settings);
 
         build.next_function = library->functions.first;
-        bool loaded = library_load(engine, library->source, on_function, &build, error);
+        loaded =
+            library_load(engine, library->source, build.shard_count > 1 ? &code : NULL, on_function, &build, error);
         interpreter_measure(interpreter, ENGINE_FOR_FUNCTIONS);
         if (loaded && build.next_function) buffer_append(error, BYTES(ERR_LIBRARY_VARIES));
-        if (!loaded || build.next_function) return false;
+        if (build.next_function) loaded = false;
     }
-    return true;
+    buffer_free(&code);
+    return loaded;
 }
 
 static struct library *create_library(struct bytes source, struct buffer *error)
