@@ -56,22 +56,35 @@ static bool lay_out(struct table *segment, const uint64_t *cells, size_t size)
     return true;
 }
 
+/* A segment whose cells are yet to be set, for `count` items, with at least `capacity` cells if it can use them.
+ *
+ * Hashes need not be spread evenly: whoever deletes or copies what a scan returns leaves them crowded in one range.
+ * More homes would hardly part those, so past twice their number it is only the overflow that gets longer. */
+static struct table allocate_segment(size_t count, unsigned depth, size_t capacity)
+{
+    size_t homes = count * 100 / LOAD_FRESH, homes_max = 2 * count + CAPACITY_MIN;
+
+    capacity = MIN(capacity, homes_max + count + 2); /* Enough for one more, even if all have the last home. */
+    capacity = MAX(capacity, homes + overflow_cells(homes));
+    capacity = mem_good_size(MAX(capacity, CAPACITY_MIN) * sizeof(uint64_t)) / sizeof(uint64_t);
+    ASSERT(capacity <= UINT16_MAX);
+    return (struct table){
+        .cells = mem_alloc(capacity * sizeof(uint64_t)),
+        .homes = (uint16_t)MIN(capacity - overflow_cells(capacity), homes_max),
+        .capacity = (uint16_t)capacity,
+        .depth = (uint8_t)depth,
+    };
+}
+
 /* Builds a segment of at least `capacity` cells from the `count` that are in use among `size`. */
 static struct table build_segment(const uint64_t *cells, size_t size, size_t count, unsigned depth, size_t capacity)
 {
-    size_t homes = count * 100 / LOAD_FRESH;
+    for (;;) {
+        struct table segment = allocate_segment(count, depth, capacity);
 
-    for (capacity = MAX(capacity, homes + overflow_cells(homes));; capacity++) {
-        capacity = mem_good_size(MAX(capacity, CAPACITY_MIN) * sizeof *cells) / sizeof *cells;
-        ASSERT(capacity <= UINT16_MAX);
-        struct table segment = {
-            .cells = mem_alloc(capacity * sizeof *cells),
-            .homes = (uint16_t)(capacity - overflow_cells(capacity)),
-            .capacity = (uint16_t)capacity,
-            .count = (uint16_t)count,
-            .depth = (uint8_t)depth,
-        };
+        segment.count = (uint16_t)count;
         if (lay_out(&segment, cells, size)) return segment;
+        capacity = segment.capacity + 1U;
         mem_free(segment.cells);
     }
 }
@@ -219,9 +232,10 @@ void table_reserve(struct table *table, size_t count)
     while (count >> depth > SPLIT_COUNT && depth < DEPTH_MAX) depth++;
     if (depth) resize_directory(table, depth);
 
-    size_t homes = (count >> depth) * 100 / LOAD_FRESH;
-    for (size_t i = 0; i < place_count(table); i++)
-        *place_at(table, i) = build_segment(NULL, 0, 0, depth, homes + overflow_cells(homes));
+    for (size_t i = 0; i < place_count(table); i++) {
+        *place_at(table, i) = allocate_segment(count >> depth, depth, 0);
+        lay_out(place_at(table, i), NULL, 0);
+    }
 }
 
 void table_insert(struct table *table, uint64_t hash, void *item, table_key_fn *key_of)

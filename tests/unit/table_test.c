@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "net/random.h"
 #include "server/types/table.h"
@@ -54,6 +55,29 @@ Test(table, agrees_with_a_model_while_it_grows_and_shrinks)
         cr_assert_eq(table_count(&table), present);
         cr_assert_eq(walked, present);
         cr_assert_leq(table_memory(&table), 40 * present);
+    }
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    uint64_t a = table_hash(key_of(left)), b = table_hash(key_of(right));
+    return (a > b) - (a < b);
+}
+
+/* As when a client deletes, or copies elsewhere, what a scan returns. */
+Test(table, takes_items_that_come_and_go_in_the_order_of_their_hashes)
+{
+    qsort(items, ITEM_COUNT, sizeof *items, compare_hashes);
+    for (unsigned directions = 0; directions < 4; directions++) {
+        for (size_t step = 0; step < 2 * ITEM_COUNT; step++) {
+            bool comes = step < ITEM_COUNT, descends = directions >> comes & 1;
+            size_t i = step % ITEM_COUNT;
+
+            set_present(&items[descends ? ITEM_COUNT - 1 - i : i], comes);
+            if (step % 64 == 0 && table_memory(&table) > 40 * table_count(&table) + 32768)
+                cr_assert_fail("%zu items take %zu bytes", table_count(&table), table_memory(&table));
+        }
+        cr_assert_eq(table_memory(&table), 0);
     }
 }
 
