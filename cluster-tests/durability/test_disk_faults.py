@@ -1,6 +1,8 @@
 """A disk that is full or failing makes writes fail or wait, and loses none that was acknowledged."""
+import os
 import resource
 import select
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,13 @@ from harness.server import wait_until
 
 def has_reply(connection):
     return bool(select.select([connection.socket], [], [], 0)[0])
+
+
+def statuses(paths):
+    """Of those that the server has not closed or renamed meanwhile."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            yield path.stat()
 
 
 def test_a_full_disk_refuses_writes_before_they_run_until_there_is_room(data):
@@ -117,7 +126,8 @@ def test_a_snapshot_does_not_wait_for_a_log_that_fails(data):
                 saver.require("BGSAVE")
                 writer.require("DBSIZE")  # The cut is over, and has been reported, before the log holds anything up.
                 writer.send([["SET", "new", 1]])
-            wait_until(lambda: any(path.stat().st_size for path in data.path.glob("*.rdb")), "the snapshot to go on")
+            wait_until(lambda: any(each.st_size for each in statuses(data.path.glob("*.rdb"))),
+                       "the snapshot to go on")
         wait_until((data.path / "dump.rdb").exists, "the snapshot to end")
     assert writer.receive() == "+OK"
 
@@ -141,8 +151,8 @@ def test_a_sync_that_fails_after_the_log_was_turned_off_stops_no_writes(data):
             wait_until(lambda: admin.ask("GET", "a") == b"1", "the write to run")
             admin.require("CONFIG", "SET", "appendonly", "no")
             assert writer.receive() == "+OK"
-        files = Path(f"/proc/{server.process.pid}/fd")
-        wait_until(lambda: not any(file.samefile(data.increment()) for file in files.iterdir() if file.exists()),
+        files, log = Path(f"/proc/{server.process.pid}/fd"), data.increment().stat()
+        wait_until(lambda: not any(os.path.samestat(each, log) for each in statuses(files.iterdir())),
                    "the log to be closed")
     assert writer.ask("SET", "b", 2) == "+OK"
 
