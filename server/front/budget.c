@@ -65,7 +65,7 @@ static int64_t set_charge(struct connection *connection, int64_t charge)
 
     if (!growth) return 0;
     connection->charge = charge;
-    int64_t total = atomic_fetch_add(&connection->client.worker->node->clients.charges, growth) + growth;
+    int64_t total = atomic_fetch_add(&node_of(connection)->clients.charges, growth) + growth;
     return growth > 0 ? total : 0;
 }
 

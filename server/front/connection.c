@@ -7,9 +7,10 @@
 #include "server/access/login.h"
 #include "server/admin/monitor.h"
 #include "server/front/budget.h"
-#include "server/front/dispatch.h"
 #include "server/front/output_limit.h"
 #include "server/front/pause.h"
+#include "server/front/requests.h"
+#include "server/front/screen.h"
 #include "server/messaging/pubsub.h"
 #include "server/messaging/tracking.h"
 #include "server/replication/replication.h"
@@ -118,7 +119,7 @@ static void release_pushes(struct connection *connection)
 
 static void check_budget(struct connection *connection)
 {
-    if (UNLIKELY(worker_of(connection)->node->settings->maxmemory_clients)) budget_charge(connection);
+    if (UNLIKELY(node_of(connection)->settings->maxmemory_clients)) budget_charge(connection);
 }
 
 void connection_complete(struct connection *connection)
@@ -145,20 +146,20 @@ static void leave_shards(struct connection *connection)
 
 static void check_input_limit(struct connection *connection)
 {
-    int64_t limit = connection->client.is_stranger ? STRANGER_INPUT_MAX
-                                                   : worker_of(connection)->node->settings->client_query_buffer_limit;
+    int64_t limit =
+        connection->client.is_stranger ? STRANGER_INPUT_MAX : node_of(connection)->settings->client_query_buffer_limit;
 
     if (connection->is_finished || input_unread_size(&connection->input) <= (size_t)limit) return;
     log_line(LOG_WARNING, "Closing client %lu, which passed client-query-buffer-limit", connection->client.id);
     count(connection, STAT_INPUT_LIMIT_CLOSES, 1);
-    dispatch_protocol_error(connection, "request exceeds client-query-buffer-limit");
+    screen_protocol_error(connection, "request exceeds client-query-buffer-limit");
     connection->client.is_gone = connection->is_killed = true;
 }
 
 size_t connection_serve(struct connection *connection)
 {
     unmark_ready(connection);
-    size_t requests = can_run_requests(connection) ? dispatch_requests(connection) : 0;
+    size_t requests = can_run_requests(connection) ? requests_take(connection) : 0;
 
     /* Input that is being worked off does not count: pausing bounds it. */
     if (!requests) check_input_limit(connection);
@@ -212,7 +213,7 @@ void connection_flush(struct connection *connection)
     unmark_ready(connection);
     chain_remove(&worker_of(connection)->front.idle.connections, &connection->idle_link);
     budget_refund(connection);
-    registry_remove(&worker_of(connection)->node->clients, &connection->client);
+    registry_remove(&node_of(connection)->clients, &connection->client);
     wire_close(wire);
 }
 
@@ -262,7 +263,7 @@ static void on_received(struct wire *wire, struct bytes bytes)
         pace_reading(connection);
         return;
     }
-    int64_t bulk_max = worker_of(connection)->node->settings->proto_max_bulk_len;
+    int64_t bulk_max = node_of(connection)->settings->proto_max_bulk_len;
     if (!connection->client.is_stranger) input_set_aside(&connection->input, (size_t)bulk_max);
     mark_ready(connection);
 }

@@ -10,6 +10,7 @@
 #include "server/front/input.h"
 #include "server/front/transaction.h"
 #include "server/front/window.h"
+#include "server/worker.h"
 
 struct connection {
     struct client client;
@@ -40,6 +41,8 @@ struct connection {
 };
 
 extern const struct wire_handlers connection_handlers;
+
+static inline struct node *node_of(const struct connection *connection) { return connection->client.worker->node; }
 
 static inline struct connection *connection_of(struct client *client) { return (struct connection *)client; }
 

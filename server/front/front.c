@@ -13,12 +13,15 @@ static uint64_t hand_over(struct worker *worker)
     struct front *front = &worker->front;
     uint64_t own_visits = 0;
 
-    shards_hand_over(worker->node, front->shards, front->batches);
+    /* Different connections owe each other no order, so only a window's own batches need their inboxes at once. */
+    if (front->has_window_across_shards) shards_hand_over(worker->node, front->shards, front->batches);
     FOR_EACH_BIT(i, front->shards) {
+        if (!front->has_window_across_shards) shards_hand_over(worker->node, 1ULL << i, front->batches);
         own_visits |= (uint64_t)shard_suits(worker->node->shards[i], worker, front->op_counts[i]) << i;
         front->op_counts[i] = 0;
     }
     front->shards = 0;
+    front->has_window_across_shards = false;
     return own_visits;
 }
 

@@ -17,6 +17,7 @@ struct front {
 
     /* The turn under way, by shard. */
     uint64_t shards;
+    bool has_window_across_shards;
     struct mail_list batches[THREADS_MAX];
     size_t op_counts[THREADS_MAX];
 };

@@ -10,7 +10,7 @@ enum { WORDS_PER_CLASS = 4 };
 
 static const struct output_limit *limit_of(const struct connection *connection)
 {
-    return &connection->client.worker->node->settings->output_limits[client_class(&connection->client)];
+    return &node_of(connection)->settings->output_limits[client_class(&connection->client)];
 }
 
 static bool reaches(size_t unsent, int64_t limit)

@@ -176,7 +176,7 @@ static enum danger danger_of(struct node *node, const struct request *request)
 
 static enum danger danger_with_queued(const struct connection *connection, const struct request *request)
 {
-    struct node *node = connection->client.worker->node;
+    struct node *node = node_of(connection);
     enum danger worst = danger_of(node, request);
 
     if (strcmp(request->command->name, "exec") != 0) return worst;
@@ -232,7 +232,7 @@ bool pause_detains(struct connection *connection, const struct request *request,
 
 void pause_forget(struct connection *connection)
 {
-    struct pause *pause = connection->client.worker->node->pause;
+    struct pause *pause = node_of(connection)->pause;
 
     pthread_mutex_lock(&pause->lock);
     if (connection->is_detained) let_go(pause, connection);

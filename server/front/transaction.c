@@ -41,7 +41,7 @@ const char *transaction_queue(struct connection *connection, const struct reques
     /* A transaction that is bound to be discarded keeps nothing more. */
     if (!transaction->has_failed) {
         transaction->size += request_size(request);
-        if (transaction->size > (size_t)connection->client.worker->node->settings->client_query_buffer_limit)
+        if (transaction->size > (size_t)node_of(connection)->settings->client_query_buffer_limit)
             return "ERR transaction exceeds client-query-buffer-limit";
 
         append(transaction, &connection->window.arena, *request);

@@ -27,6 +27,26 @@ struct output *window_local_output(struct connection *connection)
     return connection->window.first || connection->is_muted ? &connection->window.local : &connection->wire.output;
 }
 
+struct call window_local_call(struct connection *connection, const struct request *request)
+{
+    struct client *client = &connection->client;
+    struct worker *worker = client->worker;
+
+    return (struct call){
+        .command = request->command,
+        .argv = request->argv,
+        .argc = request->argc,
+        .flags = client->call_flags,
+        .reply = {.output = window_local_output(connection), .version = client->version},
+        .now_unix_ms = worker->front.now_unix_ms,
+        .node = worker->node,
+        .settings = worker->node->settings,
+        .worker = worker,
+        .client = client,
+        .database_index = client->database_index,
+    };
+}
+
 void window_seal_if_full(struct connection *connection)
 {
     connection->window.is_sealed |= output_size(window_local_output(connection)) > REPLY_BYTES_WANTED;
@@ -97,7 +117,7 @@ static int any_slot(const struct connection *connection)
 
 bool window_admits(struct connection *connection, int slot, bool may_send_messages)
 {
-    const struct node *node = connection->client.worker->node;
+    const struct node *node = node_of(connection);
     struct window *window = &connection->window;
 
     if (window->is_pinned && window->first)
@@ -118,6 +138,7 @@ struct op *window_add(struct connection *connection, enum op_kind kind, int slot
         struct batch *batch = arena_alloc(&connection->window.arena, sizeof *batch);
         start_batch(connection, batch);
         mail_list_append(&front->batches[shard], &batch->mail);
+        front->has_window_across_shards |= connection->window.shards != 0;
         connection->window.shards |= 1ULL << shard;
         front->shards |= 1ULL << shard;
     }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "net/arena.h"
+#include "server/commands/call.h"
 #include "server/shard/batch.h"
 
 struct connection;
@@ -24,8 +25,9 @@ struct window {
     int pinned_slot;
 };
 
-/* Where a reply made on the spot goes. */
+/* Where a reply made on the spot goes, and a call that replies there. */
 struct output *window_local_output(struct connection *connection);
+struct call window_local_call(struct connection *connection, const struct request *request);
 
 /* Call after making a reply on the spot that may be far longer than its request. */
 void window_seal_if_full(struct connection *connection);
