@@ -73,7 +73,7 @@ WIRE_TEST(atomic, a_script_cannot_keep_more_than_the_limit_for_its_rollback)
         "'PUBLISH', 'news', big",
     };
     struct client *client =
-        client_connect(server_start("--client-query-buffer-limit 1mb --hash-max-listpack-entries 0"));
+        client_connect(server_start("--client-query-buffer-limit 1mb --hash-max-listpack-entries 0 --appendonly no"));
 
     expect(client, "HSET {k}hash f old", ":1");
     expect(client, "RPUSH {k}list old", ":1");
