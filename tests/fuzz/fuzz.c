@@ -1,6 +1,7 @@
 /* The entry points of libFuzzer, which passes over flags that start with two dashes: fuzzer --target=resp corpus/ */
 #include "tests/fuzz/fuzz.h"
 
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -30,7 +31,8 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         if (strcmp((*each)->name, name) == 0) target = *each;
     }
     if (!name[0]) exit(EXIT_SUCCESS);
-    if (!target) log_fatal("There is no target %s. Without arguments, the fuzzer lists those that it has", name);
+    if (!target)
+        errx(EXIT_FAILURE, "There is no target %s. Without arguments, the fuzzer lists those that it has", name);
     commands_index();
     if (target->set_up) target->set_up();
     log_set_level(LOG_NOTHING);

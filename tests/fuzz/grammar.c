@@ -34,12 +34,16 @@ static struct bytes pick(const char *words)
     "-9223372036854775807 -9223372036854775808 18446744073709551615 0.5 -0 1e308 -1e308 5e-324 1e4932 inf -inf nan " \
     "\"\" "
 
+/* Of version 10, without a checksum. */
+#define PAYLOAD(value) "\"" value "\\x0a\\x00\\x00\\x00\\x00\\x00\\x00\\x00\\x00\\x00\" "
+
 /* By a part of an argument's name. */
 // clang-format off
 static const struct {
     const char *names, *values;
 } vocabulary[] = {
     {"numkeys numfields ", "1 1 1 2 "},
+    {"serialized ", PAYLOAD("\\x00\\x01a") PAYLOAD("\\x01\\x01\\x01a") PAYLOAD("\\x04\\x01\\x01a\\x01b")},
     {"unix-time ", "1 1800000000 1800000001 1800000000000 1800000000001 1800000000500 4000000000000 "},
     {"key source destination ", "{k}a {k}a {k}b {k}c other "},
     {"path ", "$ $ . $.a $..* $[0] $..a $.* .a $[-1] $[?(@>1)] $..[0,0] $[::-1] "},

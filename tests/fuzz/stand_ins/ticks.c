@@ -49,3 +49,5 @@ WRAP(int, lua_resume, lua_State *coroutine, lua_State *from, int argument_count,
     hook_every(coroutine, ++tick_count > TICKS_MAX ? 1 : TICK_INSTRUCTIONS);
     return __real_lua_resume(coroutine, from, argument_count, result_count);
 }
+
+WRAP(void, luaE_freethread, lua_State *lua, lua_State *coroutine) { __real_luaE_freethread(lua, coroutine); }

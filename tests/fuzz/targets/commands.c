@@ -96,7 +96,7 @@ static void listen_to_log(struct call *call, void *log)
 }
 
 /* This also shows that a rollback, of which the log has nothing, has left nothing. */
-static void check_log(struct node *node, struct bytes log)
+static void check_log(struct node *node, struct bytes log, int first_database)
 {
     struct buffer served = {0};
     struct replay replay;
@@ -104,6 +104,7 @@ static void check_log(struct node *node, struct bytes log)
     contents_describe(node, &served);
     rig_empty();
     replay_init(&replay, node, CALL_UNRECORDED);
+    replay.database_index = first_database;
     size_t taken = replay_feed(&replay, log, SIZE_MAX);
     replay_finish(&replay);
     ASSERT_SAME(buffer_bytes(&replay.problem), BYTES(""));
@@ -122,12 +123,13 @@ static void run(struct bytes input)
 {
     struct node *node = rig_begin(cut_byte(&input));
     struct buffer log = {0};
+    int first_database = MAX(node->journal->database, 0);
 
     errand_run_node_wide(node, listen_to_log, &log);
     play(input);
     node->is_passive = true;
     errand_run_node_wide(node, listen_to_log, NULL);
-    if (!log_may_differ(input)) check_log(node, buffer_bytes(&log));
+    if (!log_may_differ(input)) check_log(node, buffer_bytes(&log), first_database);
     node->is_passive = false;
     buffer_free(&log);
     rig_end();
