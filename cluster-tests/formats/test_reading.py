@@ -134,6 +134,12 @@ def test_a_restored_field_expires(ours):
     assert words(ours.require(*FIELDS)) == [b"b", b"2"]
 
 
+def test_a_value_whose_deadline_has_passed_is_not_restored(ours):
+    for value in b"\x00" + string(b"text"), *(value for value, _, _ in OLD_FORMS):
+        assert ours.ask("RESTORE", "key", 1, payload(value), "ABSTTL") == "+OK"
+    assert ours.ask("EXISTS", "key") == 0
+
+
 def test_restore_takes_its_options_as_redis_does(start_slotd, start_redis):
     value = payload(b"\x00\x01a")
     requests = [["RESTORE", "key", *request] for request in [

@@ -182,8 +182,7 @@ static void free_parcel(struct errand *errand)
 {
     struct parcel *parcel = CONTAINER_OF(errand, struct parcel, errand);
 
-    for (size_t i = 0; parcel->load->has_failed && i < parcel->count; i++)
-        if (parcel->records[i].value.type != TYPE_STRING) rdb_value_free(&parcel->records[i].value);
+    for (size_t i = 0; parcel->load->has_failed && i < parcel->count; i++) rdb_value_free(&parcel->records[i].value);
     mem_free(parcel);
 }
 

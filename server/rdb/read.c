@@ -346,7 +346,10 @@ static bool read_object(struct rdb_reader *reader, struct head head, void *objec
     }
 }
 
-void rdb_value_free(struct rdb_value *value) { value_class_of(value->type)->free(value->object); }
+void rdb_value_free(struct rdb_value *value)
+{
+    if (value->type != TYPE_STRING) value_class_of(value->type)->free(value->object);
+}
 
 static bool read_collection(struct rdb_reader *reader, uint8_t type, struct rdb_value *value)
 {
