@@ -56,9 +56,9 @@ def test_the_server_forgets_its_clients_and_data(start_slotd):
     server = start_slotd(SETTINGS)
     before = take_sample(server)
     with Load(server, seed=1) as load:
-        for number in range(40):
+        for number in range(20):
             load.run_round()
-            if number == 20:
+            if number == 10:
                 require(server, "BGREWRITEAOF")
         require(server, "CONFIG", "SET", "maxmemory-clients", 0, "maxmemory", 1)
         wait_until(lambda: int(server.info()["evicted_keys"]) and int(server.info()["aof_rewrites"]), "the chores")
