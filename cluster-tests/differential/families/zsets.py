@@ -147,7 +147,10 @@ def combine(draw):
     aggregate = ["AGGREGATE", draw.pick("SUM", "min", "MAX", "COUNT", "mean")]
     options = draw.options(weights, aggregate, probability=0.03 if name == "ZDIFF" else 0.4)
     if draw.chance(0.3):
-        return [f"{name}STORE", draw.key(), counted(draw, keys), options, draw.maybe("WITHSCORES", probability=0.03)]
+        destination, sources = draw.key(), counted(draw, keys)
+        if draw.clustered:  # After a false count, Redis leaves the destination out of a transaction's slots.
+            sources = [len(keys), keys]
+        return [f"{name}STORE", destination, sources, options, draw.maybe("WITHSCORES", probability=0.03)]
     return [name, counted(draw, keys), options, draw.maybe("WITHSCORES", probability=0.7)]
 
 
