@@ -2,50 +2,77 @@
 
 #include "server/types/vectors.h"
 
-/* A loop over a whole stripe has a fixed length, which the compiler unrolls or turns into vector instructions. */
-enum { STRIPE = 512 };
+typedef u64x4 lane;
+
+enum { STRIPE_LANES = 16, STRIPE = STRIPE_LANES * sizeof(lane) };
 
 /* The results of combining are built in blocks that stay in the first-level cache while the sources stream by. */
 enum { BLOCK = 4096 };
 
-static ALWAYS_INLINE uint64_t count_ones_anywhere(const uint8_t *bytes, size_t size)
+static ALWAYS_INLINE uint64_t count_by_words(const void *start, size_t size)
 {
-    uint64_t total = 0, other_total = 0;
+    const uint8_t *bytes = start;
+    uint64_t total = 0;
+
+    for (; size >= 8; bytes += 8, size -= 8) total += __builtin_popcountll(load_u64(bytes));
+    while (size--) total += __builtin_popcount(*bytes++);
+    return total;
+}
+
+static ALWAYS_INLINE uint64_t count_lane(const lane *bits)
+{
+    return __builtin_popcountll((*bits)[0]) + __builtin_popcountll((*bits)[1]) + __builtin_popcountll((*bits)[2]) +
+           __builtin_popcountll((*bits)[3]);
+}
+
+/* Adds three bits at each position. The low bit of the sum stays in `digit`. */
+static ALWAYS_INLINE void add_bits(lane *digit, const lane *pair, lane *carry)
+{
+    lane odd = pair[0] ^ pair[1];
+
+    *carry = (pair[0] & pair[1]) | (odd & *digit);
+    *digit ^= odd;
+}
+
+/* Harley and Seal's method: a binary counter runs at each position of a lane, and only its overflow is counted. */
+VECTORIZED static uint64_t count_by_adders(const uint8_t *bytes, size_t size)
+{
+    lane digits[4] = {0}, twos[8], fours[4], eights[2], sixteens;
+    uint64_t total = 0;
 
     for (; size >= STRIPE; bytes += STRIPE, size -= STRIPE) {
 #pragma GCC unroll 8
-        for (size_t at = 0; at < STRIPE; at += CACHE_LINE) __builtin_prefetch(bytes + BLOCK + at);
-#pragma GCC unroll 8
-        for (size_t at = 0; at < STRIPE / 2; at += 8) {
-            total += __builtin_popcountll(load_u64(bytes + at));
-            other_total += __builtin_popcountll(load_u64(bytes + STRIPE / 2 + at));
+        for (size_t i = 0; i < COUNT_OF(twos); i++) {
+            __builtin_prefetch(bytes + BLOCK + i * CACHE_LINE);
+            add_bits(&digits[0], (const lane *)bytes + 2 * i, &twos[i]);
+            if (i % 2 == 1) add_bits(&digits[1], &twos[i - 1], &fours[i / 2]);
+            if (i % 4 == 3) add_bits(&digits[2], &fours[i / 2 - 1], &eights[i / 4]);
         }
+        add_bits(&digits[3], eights, &sixteens);
+        total += count_lane(&sixteens);
     }
-    for (; size >= 8; bytes += 8, size -= 8) total += __builtin_popcountll(load_u64(bytes));
-    while (size--) total += __builtin_popcount(*bytes++);
-    return total + other_total;
+#pragma GCC unroll 4
+    for (size_t i = COUNT_OF(digits); i--;) total = 2 * total + count_lane(&digits[i]);
+    return total + count_by_words(bytes, size);
 }
 
 #ifdef __x86_64__
-/* The x86-64 baseline has no instruction that counts bits. */
-__attribute__((target("avx512vpopcntdq,popcnt"))) static uint64_t count_ones_avx512(const uint8_t *bytes, size_t size)
+/* The fixed length lets the compiler use the instruction that counts the bits of a whole vector. */
+__attribute__((target("avx512vpopcntdq,popcnt"))) static uint64_t count_by_vectors(const uint8_t *bytes, size_t size)
 {
-    return count_ones_anywhere(bytes, size);
-}
+    uint64_t total = 0;
 
-__attribute__((target("popcnt"))) static uint64_t count_ones_popcnt(const uint8_t *bytes, size_t size)
-{
-    return count_ones_anywhere(bytes, size);
+    for (; size >= STRIPE; bytes += STRIPE, size -= STRIPE) total += count_by_words(bytes, STRIPE);
+    return total + count_by_words(bytes, size);
 }
 #endif
 
 static uint64_t count_ones(const uint8_t *bytes, size_t size)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vpopcntdq")) return count_ones_avx512(bytes, size);
-    if (__builtin_cpu_supports("popcnt")) return count_ones_popcnt(bytes, size);
+    if (__builtin_cpu_supports("avx512vpopcntdq")) return count_by_vectors(bytes, size);
 #endif
-    return count_ones_anywhere(bytes, size);
+    return count_by_adders(bytes, size);
 }
 
 uint64_t bitmap_count(struct bytes bitmap, struct bit_range range)
@@ -83,8 +110,6 @@ uint64_t bitmap_find(struct bytes bitmap, struct bit_range range, bool value)
     }
     return MIN(8 * at + __builtin_clz(matches << 24), range.end);
 }
-
-typedef u64x4 lane;
 
 struct block {
     size_t offset, lanes;
