@@ -2,6 +2,8 @@
 
 #include "net/memory.h"
 
+enum { CHEAP_TO_MOVE = 512 * 1024 };
+
 struct blob *blob_create_with_room(struct bytes content, size_t capacity)
 {
     size_t total = mem_good_size(sizeof(struct blob) + capacity);
@@ -24,13 +26,14 @@ void blob_release(struct blob *blob)
 struct blob *blob_make_writable(struct blob *blob, size_t size)
 {
     size = MAX(size, blob->size);
-    /* Size classes grow by a fraction of the size, which is all the spare room that appending needs. */
     if (atomic_load_explicit(&blob->owners, memory_order_acquire) > 1) {
         struct blob *copy = blob_create_with_room(blob_bytes(blob), size);
         blob_release(blob);
         blob = copy;
     } else if (size > blob->capacity) {
-        size_t total = mem_good_size(sizeof *blob + size);
+        /* Size classes grow by a fraction of the size, which is spare room enough while a move is cheap. */
+        size_t spare = blob->size > CHEAP_TO_MOVE ? blob->size / 3 : 0;
+        size_t total = mem_good_size(sizeof *blob + MAX(size, blob->size + spare));
         blob = mem_realloc(blob, total);
         blob->capacity = total - sizeof *blob;
     }
