@@ -250,13 +250,11 @@ static void remember_equal(struct list *handle, const struct list *list, enum li
     }
 }
 
-void list_push(struct list *list, enum list_end end, const struct bytes *elements, size_t count,
-               struct list_limit limit)
+static void push_stored(struct list *list, enum list_end end, const struct stored *elements, size_t count,
+                        struct list_limit limit)
 {
     size_t link = end == LIST_TAIL && list_has_spine(list) ? list->spine->count - 1 : 0;
-    struct list *handle = undo_handle(list);
 
-    if (handle) ON_ROLLBACK(reverse_push, handle, (struct end_note){.end = end, .count = count});
     for (size_t pushed = 0;;) {
         pushed += chunk_push(chunk_at(list, link), end, elements + pushed, count - pushed, limit);
         renumber(list, link, link + 1);
@@ -264,6 +262,23 @@ void list_push(struct list *list, enum list_end end, const struct bytes *element
 
         link += end == LIST_TAIL;
         add_link(list, link, NULL);
+    }
+}
+
+void list_push(struct list *list, enum list_end end, const struct bytes *elements, size_t count,
+               struct list_limit limit)
+{
+    enum { BATCH = 128 };
+    struct stored batch[BATCH];
+    uint64_t rooms[BATCH];
+    struct list *handle = undo_handle(list);
+
+    if (handle) ON_ROLLBACK(reverse_push, handle, (struct end_note){.end = end, .count = count});
+    for (size_t first = 0; first < count; first += BATCH) {
+        size_t size = MIN(count - first, BATCH);
+
+        for (size_t i = 0; i < size; i++) batch[i] = stored_form(elements[first + i], &rooms[i]);
+        push_stored(list, end, batch, size, limit);
     }
 }
 

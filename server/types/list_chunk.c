@@ -46,18 +46,6 @@ struct list_chunk *chunk_copy(const struct list_chunk *chunk)
     return copy_from(chunk, chunk_end(chunk, LIST_HEAD), chunk->count);
 }
 
-struct stored stored_form(struct bytes text, uint64_t *room)
-{
-    int64_t value;
-
-    if (text.size > TAG_SHORT_MAX) return (struct stored){text, TAG_LONG};
-    if (text.size < 2 || !bytes_to_i64(text, &value)) return (struct stored){text, (uint8_t)text.size};
-
-    size_t size = sizeof value - (size_t)__builtin_clrsbll(value) / 8;
-    *room = htobe64((uint64_t)value);
-    return (struct stored){{(const char *)(room + 1) - size, size}, (uint8_t)(TAG_SHORT_MAX + size)};
-}
-
 /* Returns the end of what it wrote. */
 static uint8_t *write_element(uint8_t *to, uint8_t previous_tag, struct stored element)
 {
@@ -144,24 +132,20 @@ static void close_gap(struct list_chunk **place, struct chunk_cursor start, stru
     }
 }
 
-size_t chunk_push(struct list_chunk **chunk, enum list_end end, const struct bytes *elements, size_t count,
+size_t chunk_push(struct list_chunk **chunk, enum list_end end, const struct stored *elements, size_t count,
                   struct list_limit limit)
 {
     size_t taken = 0, size = 0;
-    uint64_t room;
 
-    for (; taken < count; taken++) {
-        size_t larger = size + stored_size(stored_form(elements[taken], &room));
-        if (!chunk_has_room(*chunk, taken + 1, larger, limit)) break;
-        size = larger;
-    }
+    while (taken < count && chunk_has_room(*chunk, taken + 1, size + stored_size(elements[taken]), limit))
+        size += stored_size(elements[taken++]);
     if (!taken) return 0;
 
     size_t offset = end == LIST_TAIL && *chunk ? (*chunk)->size : 0;
     uint8_t *to = open_gap(chunk, offset, size, taken, limit);
     uint8_t old_tag = offset ? (*chunk)->last_tag : 0, tag = old_tag;
     for (size_t i = 0; i < taken; i++) {
-        struct stored element = stored_form(elements[end == LIST_TAIL ? i : taken - 1 - i], &room);
+        struct stored element = elements[end == LIST_TAIL ? i : taken - 1 - i];
         to = write_element(to, tag, element);
         tag = element.tag;
     }

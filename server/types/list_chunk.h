@@ -39,7 +39,17 @@ struct stored {
 };
 
 /* An integer's bytes are written to `room`. */
-struct stored stored_form(struct bytes text, uint64_t *room);
+static inline struct stored stored_form(struct bytes text, uint64_t *room)
+{
+    int64_t value;
+
+    if (text.size > TAG_SHORT_MAX) return (struct stored){text, TAG_LONG};
+    if (text.size < 2 || !bytes_to_i64(text, &value)) return (struct stored){text, (uint8_t)text.size};
+
+    size_t size = sizeof value - (size_t)__builtin_clrsbll(value) / 8;
+    *room = htobe64((uint64_t)value);
+    return (struct stored){{(const char *)(room + 1) - size, size}, (uint8_t)(TAG_SHORT_MAX + size)};
+}
 
 static inline bool tag_is_integer(uint8_t tag) { return tag > TAG_SHORT_MAX && tag != TAG_LONG; }
 
@@ -131,7 +141,7 @@ struct chunk_cursor chunk_seek(const struct list_chunk *chunk, size_t index);
  * empty. No element that they are given may lie in the chunk. */
 
 /* Pushes as many of the elements as there is room for, in turn, and returns how many. */
-size_t chunk_push(struct list_chunk **chunk, enum list_end end, const struct bytes *elements, size_t count,
+size_t chunk_push(struct list_chunk **chunk, enum list_end end, const struct stored *elements, size_t count,
                   struct list_limit limit);
 
 /* In these two the caller has checked for room. */

@@ -154,7 +154,7 @@ Test(list, a_copy_outlives_its_original)
     for (int64_t setting = 3; setting <= 300; setting *= 100) {
         struct list copy = {0};
 
-        for (length = 0; length < 100; length++) model[length] = (struct bytes){text, length % 20};
+        for (length = 0; length < 290; length++) model[length] = (struct bytes){text, length % 20};
         list_push(&list, LIST_TAIL, model, length, list_limit_of(setting));
         list_class.copy(&copy, &list);
         list_class.free(&list);
