@@ -96,6 +96,16 @@ static uint8_t *find_place(const struct set *set, struct bytes member)
 
 bool set_contains(const struct set *set, struct bytes member) { return find_place(set, member); }
 
+bool set_shares(const struct set *set, const struct set *source, const void *place)
+{
+    char digits[INTEGER_TEXT_MAX];
+    size_t index;
+
+    if (records_are_integers(set->records) && records_are_integers(source->records))
+        return find_integer(set->records, load_integer(place, source->records->form), &index);
+    return set_contains(set, set_member_at(source, place, digits));
+}
+
 static bool can_pack_another(const struct set *set, size_t size, const struct settings *settings)
 {
     size_t count = set_count(set) + 1;

@@ -48,6 +48,9 @@ const void *set_random_place(const struct set *set);
 /* An integer is written to `digits`, which has room for INTEGER_TEXT_MAX. */
 struct bytes set_member_at(const struct set *set, const void *place, char *digits);
 
+/* Whether the set contains the member at a place of `source`. */
+bool set_shares(const struct set *set, const struct set *source, const void *place);
+
 /* Only if records_are_integers. They ascend. */
 int64_t set_integer_at(const struct set *set, size_t index);
 

@@ -11,8 +11,6 @@ static void emit(struct set_sink *sink, struct bytes member)
     sink->count++;
 }
 
-static bool is_full(const struct set_sink *sink) { return sink->limit && sink->count == sink->limit; }
-
 static bool are_integers(struct set_operands operands)
 {
     for (size_t i = 0; i < operands.count; i++)
@@ -25,16 +23,11 @@ static struct set_operands operands_from(struct set_operands operands, size_t fi
     return (struct set_operands){operands.sets + first, operands.count - first};
 }
 
-/* Arrays of integers are merged, which needs neither their text nor a search. */
+/* Arrays of integers unite by merging, which needs neither their text nor a search. */
 
 struct integers {
     int64_t *values;
     size_t count;
-};
-
-/* Which integers of two arrays a merge keeps. */
-struct merge_rule {
-    bool left_only, right_only, common;
 };
 
 static struct integers integers_of(const struct set *set)
@@ -46,7 +39,7 @@ static struct integers integers_of(const struct set *set)
 }
 
 /* Frees both. */
-static struct integers merge_pair(struct integers left, struct integers right, struct merge_rule rule)
+static struct integers merge_pair(struct integers left, struct integers right)
 {
     struct integers merged = {mem_alloc((left.count + right.count + 1) * sizeof(int64_t)), 0};
     size_t i = 0, j = 0;
@@ -54,42 +47,27 @@ static struct integers merge_pair(struct integers left, struct integers right, s
     while (i < left.count && j < right.count) {
         int64_t one = left.values[i], other = right.values[j];
 
-        merged.values[merged.count] = MIN(one, other);
-        merged.count +=
-            ((one < other) & rule.left_only) | ((one > other) & rule.right_only) | ((one == other) & rule.common);
+        merged.values[merged.count++] = MIN(one, other);
         i += one <= other;
         j += one >= other;
     }
-    while (rule.left_only && i < left.count) merged.values[merged.count++] = left.values[i++];
-    while (rule.right_only && j < right.count) merged.values[merged.count++] = right.values[j++];
+    while (i < left.count) merged.values[merged.count++] = left.values[i++];
+    while (j < right.count) merged.values[merged.count++] = right.values[j++];
     mem_free(left.values);
     mem_free(right.values);
     return merged;
 }
 
 /* By halves, so that no integer takes part in more than a logarithmic number of merges. */
-static struct integers merge_all(struct set_operands operands, struct merge_rule rule)
+static struct integers merge_all(struct set_operands operands)
 {
     if (operands.count == 1) return integers_of(operands.sets[0]);
 
-    struct integers left = merge_all((struct set_operands){operands.sets, operands.count / 2}, rule);
-    return merge_pair(left, merge_all(operands_from(operands, operands.count / 2), rule), rule);
+    struct integers left = merge_all((struct set_operands){operands.sets, operands.count / 2});
+    return merge_pair(left, merge_all(operands_from(operands, operands.count / 2)));
 }
 
-static struct integers unite_integers(struct set_operands operands)
-{
-    return merge_all(operands, (struct merge_rule){.left_only = true, .right_only = true, .common = true});
-}
-
-/* Frees them. */
-static void emit_integers(struct set_sink *sink, struct integers integers)
-{
-    for (size_t i = 0; i < integers.count && !is_full(sink); i++)
-        emit(sink, sink->visit ? I64_BYTES(integers.values[i]) : BYTES(""));
-    mem_free(integers.values);
-}
-
-/* Otherwise the members of one set are looked up in the others, or those of several are gathered in one table. */
+/* Other sets unite in a table. */
 
 struct gathering {
     struct table members; /* Of struct bytes. */
@@ -136,15 +114,18 @@ static void gathering_free(struct gathering *gathering)
     arena_free(&gathering->arena);
 }
 
-/* Emits the members of the first operand that are in all of the others, or else that are in none. */
+/* Intersections and differences look the members of the first operand up in the others. */
+
 static void filter(struct set_operands operands, bool in_others, struct set_sink *sink)
 {
     struct set_iterator first = {.set = operands.sets[0]};
 
-    for (struct bytes member; !is_full(sink) && set_next(&first, &member);) {
+    while ((!sink->limit || sink->count < sink->limit) && set_next_place(&first)) {
         size_t agreeing = 1;
-        while (agreeing < operands.count && set_contains(operands.sets[agreeing], member) == in_others) agreeing++;
-        if (agreeing == operands.count) emit(sink, member);
+
+        while (agreeing < operands.count && set_shares(operands.sets[agreeing], first.set, first.place) == in_others)
+            agreeing++;
+        if (agreeing == operands.count) emit(sink, set_member_at(first.set, first.place, first.digits));
     }
 }
 
@@ -173,19 +154,15 @@ static bool is_smaller(const void *one, const void *other, UNUSED const void *co
     return set_count(*(const struct set *const *)one) < set_count(*(const struct set *const *)other);
 }
 
-/* A first operand that is far smaller than the others is quicker to look up in them. */
-static bool should_merge(struct set_operands operands)
-{
-    return operands.count > 1 && are_integers(operands) && total_count(operands) < filter_cost(operands);
-}
-
 void set_union(struct set_operands operands, struct set_sink *sink)
 {
     operands = without_repeats(operands);
     if (operands.count == 1) {
         filter(operands, true, sink);
     } else if (are_integers(operands)) {
-        emit_integers(sink, unite_integers(operands));
+        struct integers all = merge_all(operands);
+        for (size_t i = 0; i < all.count; i++) emit(sink, I64_BYTES(all.values[i]));
+        mem_free(all.values);
     } else {
         struct gathering all = gather(operands, sink);
         gathering_free(&all);
@@ -196,26 +173,18 @@ void set_union(struct set_operands operands, struct set_sink *sink)
 void set_intersection(struct set_operands operands, struct set_sink *sink)
 {
     merge_sort((void *)operands.sets, operands.count, sizeof(struct set *), is_smaller, NULL);
-    operands = without_repeats(operands);
-    if (should_merge(operands) && (!sink->limit || sink->limit > set_count(operands.sets[0]) / LOOKUP_STEPS))
-        emit_integers(sink, merge_all(operands, (struct merge_rule){.common = true}));
-    else
-        filter(operands, true, sink);
+    filter(without_repeats(operands), true, sink);
 }
 
 void set_difference(struct set_operands operands, struct set_sink *sink)
 {
-    struct set_operands others = operands_from(operands, 1);
     struct set_iterator first = {.set = operands.sets[0]};
 
     if (without_repeats(operands).count < operands.count) return;
-    if (should_merge(operands)) {
-        emit_integers(
-            sink, merge_pair(integers_of(first.set), unite_integers(others), (struct merge_rule){.left_only = true}));
-    } else if (filter_cost(operands) <= 2 * total_count(operands) * LOOKUP_STEPS) {
+    if (filter_cost(operands) <= 2 * total_count(operands) * LOOKUP_STEPS) {
         filter(operands, false, sink);
     } else {
-        struct gathering excluded = gather(others, &(struct set_sink){0});
+        struct gathering excluded = gather(operands_from(operands, 1), &(struct set_sink){0});
         for (struct bytes member; set_next(&first, &member);)
             if (!table_find(&excluded.members, table_hash(member), member, gathered_member)) emit(sink, member);
         gathering_free(&excluded);
