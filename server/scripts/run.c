@@ -91,6 +91,11 @@ static const char *judge_pile(struct run *run, const struct call *call)
                : NULL;
 }
 
+static bool is_stale(const struct call *call)
+{
+    return UNLIKELY(admission_is_too_stale(call->node)) && !(call->flags & CALL_REPLAYED);
+}
+
 static const char *judge_command(struct run *run, struct call *call)
 {
     const struct command *command = call->command;
@@ -103,6 +108,7 @@ static const char *judge_command(struct run *run, struct call *call)
     if (denial) return denial;
     if (run->flags & SCRIPT_NO_WRITES && command->flags & (CMD_WRITE | CMD_MAY_PUBLISH))
         return "ERR Write commands are not allowed from read-only scripts.";
+    if (is_stale(call) && !(command->flags & CMD_STALE)) return "ERR Can not execute the command on a stale replica";
 
     const char *error = savepoint_is_set() ? savepoint_refusal(call) : NULL;
     if (!error) error = admit(run, call, command->flags);
@@ -114,6 +120,8 @@ static const char *judge_command(struct run *run, struct call *call)
 
 static const char *judge_script(const struct run *run, const struct call *call, unsigned declared)
 {
+    if (declared & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES) && !(declared & SCRIPT_ALLOW_STALE) && is_stale(call))
+        return ERR_MASTER_DOWN;
     if (declared & SCRIPT_UNDECLARED) return NULL;
     if (declared & SCRIPT_NO_CLUSTER && call->node->is_clustered)
         return "ERR Can not run script on cluster, 'no-cluster' flag is set.";

@@ -137,3 +137,19 @@ WIRE_TEST(scripts, standalone_scripts_reach_every_key_and_keep_their_select_to_t
     expect(client, "SELECT 1", "+OK");
     expect(client, "EVAL \"#!lua flags=no-cluster<NL>return redis.call('GET', 'c')\" 0", "\"2\"");
 }
+
+WIRE_TEST(scripts, run_on_a_stale_replica_only_with_allow_stale)
+{
+    struct server *primary = server_start("--cluster-enabled no");
+    struct client *client = client_connect(
+        server_start("--cluster-enabled no --replica-serve-stale-data no --replicaof 127.0.0.1 %d", primary->port));
+
+    WAIT_UNTIL(reply_matches(ask(client, "GET k"), "nil"));
+    server_stop(primary);
+    WAIT_UNTIL(reply_matches(ask(client, "GET k"), "-MASTERDOWN..."));
+    expect(client, "EVAL 'return 1' 0", "-MASTERDOWN...");
+    expect(client, "EVAL \"#!lua flags=no-writes<NL>return 1\" 0", "-MASTERDOWN...");
+    expect(client, "EVAL \"#!lua flags=no-writes,allow-stale<NL>return 1\" 0", ":1");
+    expect(client, "EVAL \"#!lua flags=no-writes,allow-stale<NL>return redis.call('GET', 'k')\" 0",
+           "-ERR Can not execute the command on a stale replica...");
+}
