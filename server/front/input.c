@@ -6,6 +6,9 @@ enum { LONG_ARGUMENT_MIN = 32 * 1024, ARGUMENTS_SEARCHED = 64 };
 /* An announced length gets its room only once this share of it is here, so that a header alone takes no memory. */
 enum { EARNEST_DIVISOR = 16 };
 
+/* A piece this large is seldom the last. Taking more room than usual for those to come saves moving what is here. */
+enum { BURST_PIECE_MIN = 16 * 1024, BURST_ROOM_MAX = 512 * 1024 };
+
 /* Returns the bytes that follow the argument. */
 static struct bytes fill(struct long_argument *argument, struct bytes bytes)
 {
@@ -19,8 +22,12 @@ static struct bytes fill(struct long_argument *argument, struct bytes bytes)
 
 void input_add(struct input *input, struct bytes bytes, bool is_in_use)
 {
+    struct buffer *buffer = is_in_use ? &input->arrived : &input->current;
+
     if (UNLIKELY(input->aside.missing_size)) bytes = fill(&input->aside, bytes);
-    buffer_append(is_in_use ? &input->arrived : &input->current, bytes);
+    if (UNLIKELY(bytes.size >= BURST_PIECE_MIN) && buffer->capacity - buffer->size <= bytes.size)
+        buffer_grow(buffer, bytes.size + MIN(3 * (buffer->size + bytes.size), BURST_ROOM_MAX));
+    buffer_append(buffer, bytes);
     input->may_hold_request = true;
 }
 
