@@ -116,16 +116,36 @@ static void gathering_free(struct gathering *gathering)
 
 /* Intersections and differences look the members of the first operand up in the others. */
 
+/* Keeps the places of the first operand whose members are in all of the others, or else in none. With no branch on
+ * the outcome, the lookups overlap. */
+static size_t sift(struct set_operands operands, bool in_others, const void **places, size_t count)
+{
+    for (size_t other = 1; other < operands.count && count; other++) {
+        size_t kept = 0;
+
+        for (size_t i = 0; i < count; i++) {
+            places[kept] = places[i];
+            kept += set_shares(operands.sets[other], operands.sets[0], places[i]) == in_others;
+        }
+        count = kept;
+    }
+    return count;
+}
+
 static void filter(struct set_operands operands, bool in_others, struct set_sink *sink)
 {
     struct set_iterator first = {.set = operands.sets[0]};
+    const void *places[64];
 
-    while ((!sink->limit || sink->count < sink->limit) && set_next_place(&first)) {
-        size_t agreeing = 1;
+    for (;;) {
+        size_t most = sink->limit ? MIN(COUNT_OF(places), sink->limit - sink->count) : COUNT_OF(places), count = 0;
 
-        while (agreeing < operands.count && set_shares(operands.sets[agreeing], first.set, first.place) == in_others)
-            agreeing++;
-        if (agreeing == operands.count) emit(sink, set_member_at(first.set, first.place, first.digits));
+        while (count < most && set_next_place(&first)) places[count++] = first.place;
+        if (!count) return;
+
+        count = sift(operands, in_others, places, count);
+        for (size_t i = 0; i < count; i++)
+            emit(sink, sink->visit ? set_member_at(first.set, places[i], first.digits) : BYTES(""));
     }
 }
 
