@@ -1,4 +1,4 @@
-"""Writes each target's first inputs and its dictionary into a directory, from what the other tests and the docs have."""
+"""Writes each target's first inputs and its dictionary into a directory, from the other tests and the docs."""
 import re
 import shlex
 import struct
@@ -134,8 +134,8 @@ def bus_seeds() -> Iterator[bytes]:
     yield from (bytes([role, 3]) + pongs + each for role in range(3) for each in events)
 
 
-NODES_CONF = (b"%(a)s 127.0.0.1:7000@17000,host,nodename=n,tls-port=7100,shard-id=%(c)s myself,master - 0 0 1 connected "
-              b"0-99 101 [5->-%(b)s] [200-<-%(b)s]\n"
+NODES_CONF = (b"%(a)s 127.0.0.1:7000@17000,host,nodename=n,tls-port=7100,shard-id=%(c)s myself,master - 0 0 1 "
+              b"connected 0-99 101 [5->-%(b)s] [200-<-%(b)s]\n"
               b"%(b)s ::1:7001@17001 master,fail? - 1 2 2 disconnected 200-16383\n"
               b"%(c)s :0@0 slave,noaddr,nofailover %(a)s 0 0 1 connected\n"
               b"vars roll %(a)s,2,0,%(c)s\nvars roll %(b)s,1,0,any\nvars pledge %(c)s,3,7\n"
@@ -158,15 +158,15 @@ TARGETS: dict[str, tuple[Iterable[bytes], list[bytes]]] = {
              [b"\r\n", b"$-1\r\n", b"*0\r\n", b"\\x", b"\\'", *NUMBERS]),
     "commands": (command_seeds(), COMMAND_WORDS + NUMBERS),
     "restore": ((b"%d" % (index % 10) + value for index, value in enumerate(values())), [b"\x80\x7f\xff\xff\xff"]),
-    "rdb": (rdb_seeds(), names_in("server/persist/rdb_load.c")),
+    "rdb": (rdb_seeds(), names_in("server/*/*load.c")),
     "log": (log_seeds(), [resp([b"MULTI"]), resp([b"EXEC"]), resp([b"SELECT", b"1"]), b"\r\n*", *COMMAND_WORDS]),
     "manifest": ([(STORED / "appendonlydir/appendonly.aof.manifest").read_bytes()],
                  names_in("server/persist/manifest.c") + NUMBERS),
     "bus": (bus_seeds(), [b"RCmb", b"\x7f" + b"\xff" * 7, *map(node_id, "abcdef")]),
     "nodes_conf": ([NODES_CONF], [*map(node_id, "abc"), *names_in("slots/nodes_text.c"), *NUMBERS]),
     "config": ([path.read_bytes() for path in sorted(ROOT.glob("configs/**/*.conf"))]
-               + [b"\f".join([b"include more\n%s %s\n" % setting, *[b"%s %s\n" % setting] * 2]) for setting in SETTINGS]
-               + [b"user a on\n\f\f" + inline(command[2:4]) for command in COMMANDS if command[:2] == [b"CONFIG", b"SET"]],
+               + [b"include more\n" + b"\f".join([b"%s %s\n" % setting] * 3) for setting in SETTINGS]
+               + [b"user a on\f\f" + inline(each[2:4]) for each in COMMANDS if each[:2] == [b"CONFIG", b"SET"]],
                names_in("server/admin/*setting*.c", "server/admin/directives.c") + NUMBERS),
     "acl": ([b"user " + b" ".join(command[2:]) for command in COMMANDS if command[:2] == [b"ACL", b"SETUSER"]],
             names_in("server/access/*.c") + [b"\nuser ", b" (", b" %R~", b" +get|a", b" -@all", b" #" + b"a" * 64]),
@@ -184,7 +184,8 @@ def main(directory: Path) -> None:
         (directory / target / "seeds").mkdir(parents=True)
         for index, seed in enumerate(dict.fromkeys(seeds)):
             (directory / target / "seeds" / f"{index:04}").write_bytes(seed)
-        (directory / target / "words").write_bytes(b"".join(b'"%s"\n' % escape(word) for word in sorted({b"\0", *words})))
+        dictionary = b"".join(b'"%s"\n' % escape(word) for word in sorted({b"\0", *words}))
+        (directory / target / "words").write_bytes(dictionary)
 
 
 if __name__ == "__main__":
