@@ -5,8 +5,6 @@
 #include "server/commands/catalog/traits.h"
 #include "server/commands/reply.h"
 
-typedef void describer(struct call *call, const struct command *command);
-
 static size_t top_level_count(void)
 {
     size_t count = 0;
@@ -15,14 +13,46 @@ static size_t top_level_count(void)
     return count;
 }
 
-static void describe_all(struct call *call, enum resp_aggregate type, describer *describe)
+/* Rows never change, so each reply is encoded when it is first asked for, and kept. Any thread may add one. */
+struct catalog {
+    void (*describe)(struct call *call, const struct command *command);
+    enum resp_aggregate type;
+    struct blob *_Atomic encoded[2][COMMANDS_MAX + 1]; /* In RESP2 and RESP3: each command, and then all. */
+};
+
+static struct catalog infos = {.describe = reply_command_info, .type = RESP_ARRAY};
+static struct catalog docs = {.describe = reply_command_docs, .type = RESP_MAP};
+
+static struct blob *encode(const struct catalog *catalog, const struct command *command, enum resp_version version)
 {
-    resp_write_aggregate(&call->reply, type, top_level_count());
-    for (size_t id = 0; id < command_count(); id++)
-        if (!command_at(id)->is_subcommand) describe(call, command_at(id));
+    struct output output = {0};
+    struct call call = {.reply = {.output = &output, .version = version}};
+
+    if (command) {
+        catalog->describe(&call, command);
+    } else {
+        resp_write_aggregate(&call.reply, catalog->type, top_level_count());
+        for (size_t id = 0; id < command_count(); id++)
+            if (!command_at(id)->is_subcommand) catalog->describe(&call, command_at(id));
+    }
+    struct blob *encoded = blob_create(buffer_bytes(&output.buffer));
+    output_free(&output);
+    return encoded;
 }
 
-static void cmd_command(struct call *call) { describe_all(call, RESP_ARRAY, reply_command_info); }
+/* Without a command, describes all. */
+static void describe(struct call *call, struct catalog *catalog, const struct command *command)
+{
+    struct blob *_Atomic *place = &catalog->encoded[reply_is_resp3(call)][command ? command->id : COMMANDS_MAX];
+
+    if (!*place) {
+        struct blob *none = NULL, *made = encode(catalog, command, call->reply.version);
+        if (!atomic_compare_exchange_strong(place, &none, made)) blob_release(made);
+    }
+    resp_write_raw(&call->reply, blob_bytes(*place));
+}
+
+static void cmd_command(struct call *call) { describe(call, &infos, NULL); }
 static void cmd_command_count(struct call *call) { reply_integer(call, (int64_t)top_level_count()); }
 
 static void cmd_command_info(struct call *call)
@@ -36,7 +66,7 @@ static void cmd_command_info(struct call *call)
         const struct command *command = command_named(call->argv[i]);
 
         if (command)
-            reply_command_info(call, command);
+            describe(call, &infos, command);
         else
             reply_null(call);
     }
@@ -45,7 +75,7 @@ static void cmd_command_info(struct call *call)
 static void cmd_command_docs(struct call *call)
 {
     if (call->argc == 2) {
-        describe_all(call, RESP_MAP, reply_command_docs);
+        describe(call, &docs, NULL);
         return;
     }
     size_t mark = reply_open(call), count = 0;
@@ -53,7 +83,7 @@ static void cmd_command_docs(struct call *call)
         const struct command *command = command_named(call->argv[i]);
 
         if (!command) continue;
-        reply_command_docs(call, command);
+        describe(call, &docs, command);
         count++;
     }
     reply_close(call, mark, RESP_MAP, count);
