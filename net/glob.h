@@ -3,5 +3,8 @@
 
 #include "net/bytes.h"
 
+/* Whether the pattern has no special character. */
+bool glob_is_literal(struct bytes pattern);
+
 bool glob_matches(struct bytes pattern, struct bytes text);
 bool glob_matches_any_case(struct bytes pattern, struct bytes text);

@@ -46,10 +46,12 @@ int slot_set_count(const struct slot_set *set)
 /* With every bit of `inverter` set, finds the next slot that is absent. */
 static int next_bit(const struct slot_set *set, int from, uint64_t inverter)
 {
-    for (; from < SLOT_COUNT; from = (from | 63) + 1) {
-        uint64_t rest = (set->words[from / 64] ^ inverter) >> from % 64;
-        if (rest) return from + __builtin_ctzll(rest);
-    }
+    if (from >= SLOT_COUNT) return SLOT_COUNT;
+
+    uint64_t rest = (set->words[from / 64] ^ inverter) >> from % 64;
+    if (rest) return from + __builtin_ctzll(rest);
+    for (int word = from / 64 + 1; word < SLOT_WORDS; word++)
+        if (set->words[word] != inverter) return word * 64 + __builtin_ctzll(set->words[word] ^ inverter);
     return SLOT_COUNT;
 }
 

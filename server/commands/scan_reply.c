@@ -58,13 +58,18 @@ void scan_add(struct scan *scan, struct bytes element)
     reply_bulk(scan->call, element);
 }
 
+void scan_close_elements(struct scan *scan)
+{
+    if (!scan->added) scan->mark = reply_open(scan->call);
+    reply_close(scan->call, scan->mark, RESP_ARRAY, scan->added);
+}
+
 void scan_finish(struct scan *scan, uint64_t next_cursor)
 {
     char digits[INTEGER_TEXT_MAX], storage[3 * RESP_HEADER_MAX + 1];
     struct buffer head = {.data = storage, .capacity = sizeof storage};
 
-    if (!scan->added) scan->mark = reply_open(scan->call);
-    reply_close(scan->call, scan->mark, RESP_ARRAY, scan->added);
+    scan_close_elements(scan);
     /* The cursor comes first in the reply, but is known last. */
     resp_append_header(&head, RESP_ARRAY, 2);
     resp_append_bulk(&head, (struct bytes){digits, (size_t)(write_u64(digits, next_cursor) - digits)});

@@ -22,5 +22,7 @@ bool scan_parse_cursor(struct scan *scan, struct call *call, int index);
 bool scan_parse_options(struct scan *scan, int first_index, unsigned extras);
 bool scan_matches(const struct scan *scan, struct bytes name);
 void scan_add(struct scan *scan, struct bytes element);
+/* Instead of scan_finish, for a reply without a cursor. */
+void scan_close_elements(struct scan *scan);
 /* Also answers for a missing key, straight after scan_parse_cursor. */
 void scan_finish(struct scan *scan, uint64_t next_cursor);

@@ -21,6 +21,7 @@ Test(glob, classes_and_escapes_mean_what_they_do_in_redis)
     }
     cr_assert(glob_matches(BYTES("a?\0*"), BYTES("a\0\0b")));
     cr_assert(glob_matches_any_case(BYTES("MAX[a-d]*"), BYTES("maxClients")));
+    cr_assert(glob_matches_any_case(BYTES("*cL*Ts"), BYTES("maxClientS")));
 }
 
 Test(glob, agrees_with_fnmatch_on_random_patterns)

@@ -33,13 +33,22 @@ static size_t reply_if_asked(struct call *call, const struct setting *setting, c
     return 0;
 }
 
+static size_t reply_names_asked(struct call *call, const struct setting *setting)
+{
+    size_t count = reply_if_asked(call, setting, setting->name);
+    return count + reply_if_asked(call, setting, setting->alias);
+}
+
 static void cmd_config_get(struct call *call)
 {
     size_t mark = reply_open(call), count = 0;
 
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
-        count += reply_if_asked(call, setting, setting->name);
-        count += reply_if_asked(call, setting, setting->alias);
+    if (call->argc == 3 && glob_is_literal(call->argv[2])) {
+        const struct setting *named = setting_named(call->argv[2]);
+        if (named) count = reply_names_asked(call, named);
+    } else {
+        for (const struct setting *setting = setting_table; setting->name; setting++)
+            count += reply_names_asked(call, setting);
     }
     reply_close(call, mark, RESP_MAP, count);
 }

@@ -1,5 +1,6 @@
 /* The commands that take a database as a whole. */
 #include "server/commands/arguments.h"
+#include "server/commands/generic/lone_shard.h"
 #include "server/commands/reply.h"
 #include "server/messaging/tracking.h"
 #include "server/migration/transit.h"
@@ -55,8 +56,8 @@ static void cmd_swapdb(struct call *call)
 // clang-format off
 static struct command commands[] = {
     {
-        .name = "dbsize", .run = cmd_dbsize, .arity = 1, .scope = SCOPE_NODE, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
-        .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_SUM,
+        .name = "dbsize", .run = cmd_dbsize, .arity = 1, .scope = SCOPE_NODE, .reroute = route_to_lone_shard,
+        .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE, .tips = TIP_ASK_ALL_SHARDS | TIP_JOIN_BY_SUM,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .summary = "Counts the keys in the database."},
     },
     {

@@ -1,6 +1,7 @@
 /* The commands that find keys without knowing their names: SCAN, KEYS and RANDOMKEY. */
 #include "net/random.h"
 #include "server/commands/arguments.h"
+#include "server/commands/generic/lone_shard.h"
 #include "server/commands/reply.h"
 #include "server/commands/scan_reply.h"
 #include "server/node.h"
@@ -29,12 +30,33 @@ static bool is_listed(const struct scan *scan, const struct entry *entry)
            (!scan->type.data || bytes_is(scan->type, value_class_of(entry->type)->name));
 }
 
+enum { KEYS_AHEAD = 16, TABLES_AHEAD = 8 };
+
+/* Keys lie all over memory, so each is asked for a while before it is read. */
+struct walk {
+    struct scan scan;
+    const struct entry *waiting[KEYS_AHEAD];
+    size_t visited, judged;
+};
+
+static inline void judge_next(struct walk *walk)
+{
+    const struct entry *entry = walk->waiting[walk->judged++ % KEYS_AHEAD];
+    if (is_listed(&walk->scan, entry)) scan_add(&walk->scan, entry_key(entry));
+}
+
+static void judge_rest(struct walk *walk)
+{
+    while (walk->judged < walk->visited) judge_next(walk);
+}
+
 static void visit_key(void *entry, void *context)
 {
-    struct scan *scan = context;
+    struct walk *walk = context;
 
-    scan->count -= scan->count > 0;
-    if (is_listed(scan, entry)) scan_add(scan, entry_key(entry));
+    __builtin_prefetch(entry);
+    if (walk->visited - walk->judged == KEYS_AHEAD) judge_next(walk);
+    walk->waiting[walk->visited++ % KEYS_AHEAD] = entry;
 }
 
 static const struct table *table_of(struct call *call, int slot)
@@ -43,6 +65,18 @@ static const struct table *table_of(struct call *call, int slot)
 
     call_move_to_slot(call, slot);
     return cluster_hides(&call->node->cluster, slot) ? &empty : keyspace_table(&call->database->keyspace, slot);
+}
+
+/* Returns the table's next cursor. A slot often has few keys, so a later slot's table is asked for meanwhile. */
+static uint64_t walk_slot(struct walk *walk, int slot, uint64_t position)
+{
+    struct call *call = walk->scan.call;
+    const struct table *table = table_of(call, slot);
+    int later = slot + TABLES_AHEAD * (int)call->node->map.shard_count;
+
+    if (call->node->is_clustered && later < SLOT_COUNT)
+        table_prefetch(keyspace_table(&call->database->keyspace, later), 0);
+    return table_scan(table, position, walk->scan.count - walk->visited, visit_key, walk);
 }
 
 /* Goes through the shards one by one, passing over those that are empty. NO_SLOT after the last. */
@@ -79,18 +113,20 @@ static void route_scan(struct node *node, const struct bytes *argv, int argc, st
 static void cmd_scan(struct call *call)
 {
     const struct node *node = call->node;
-    struct scan scan;
+    struct walk walk = {0};
+    struct scan *scan = &walk.scan;
 
-    if (!scan_parse_cursor(&scan, call, 1) || !scan_parse_options(&scan, 2, SCAN_ALLOWS_TYPE)) return;
+    if (!scan_parse_cursor(scan, call, 1) || !scan_parse_options(scan, 2, SCAN_ALLOWS_TYPE)) return;
 
-    int only = only_slot(node, scan.pattern), slot = only == NO_SLOT ? cursor_slot(node, scan.cursor) : only;
-    uint64_t position = scan.cursor % (1ULL << TABLE_CURSOR_BITS);
-    while (slot != NO_SLOT && scan.count && can_reach(call, slot)) {
-        position = table_scan(table_of(call, slot), position, scan.count, visit_key, &scan);
+    int only = only_slot(node, scan->pattern), slot = only == NO_SLOT ? cursor_slot(node, scan->cursor) : only;
+    uint64_t position = scan->cursor % (1ULL << TABLE_CURSOR_BITS);
+    while (slot != NO_SLOT && walk.visited < scan->count && can_reach(call, slot)) {
+        position = walk_slot(&walk, slot, position);
         if (position) break;
         slot = only == NO_SLOT ? next_slot(call, slot) : NO_SLOT;
     }
-    scan_finish(&scan, slot == NO_SLOT ? 0 : (uint64_t)slot << TABLE_CURSOR_BITS | position);
+    judge_rest(&walk);
+    scan_finish(scan, slot == NO_SLOT ? 0 : (uint64_t)slot << TABLE_CURSOR_BITS | position);
 }
 
 static void route_keys(struct node *node, const struct bytes *argv, UNUSED int argc, struct route *route)
@@ -101,21 +137,13 @@ static void route_keys(struct node *node, const struct bytes *argv, UNUSED int a
 
 static void cmd_keys(struct call *call)
 {
-    struct scan scan = {.call = call, .pattern = call->argv[1]};
-    int only = only_slot(call->node, scan.pattern);
-    size_t mark = reply_open(call), count = 0;
+    struct walk walk = {.scan = {.call = call, .pattern = call->argv[1], .count = SIZE_MAX}};
+    int only = only_slot(call->node, walk.scan.pattern);
 
-    for (int slot = MAX(only, 0); slot != NO_SLOT; slot = only == NO_SLOT ? next_slot(call, slot) : NO_SLOT) {
-        const struct table *table = table_of(call, slot);
-        struct table_iterator iterator = {0};
-
-        for (const struct entry *entry; (entry = table_next(table, &iterator));) {
-            if (!is_listed(&scan, entry)) continue;
-            reply_bulk(call, entry_key(entry));
-            count++;
-        }
-    }
-    reply_close(call, mark, RESP_ARRAY, count);
+    for (int slot = MAX(only, 0); slot != NO_SLOT; slot = only == NO_SLOT ? next_slot(call, slot) : NO_SLOT)
+        walk_slot(&walk, slot, 0);
+    judge_rest(&walk);
+    scan_close_elements(&walk.scan);
 }
 
 /* Moves the call to the key's shard. `skip` is a random number below the count of keys. */
@@ -162,8 +190,8 @@ static struct command commands[] = {
                  .syntax = "pattern", .summary = "Returns every key that matches."},
     },
     {
-        .name = "randomkey", .run = cmd_randomkey, .arity = 1, .scope = SCOPE_NODE, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
-        .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
+        .name = "randomkey", .run = cmd_randomkey, .arity = 1, .scope = SCOPE_NODE, .reroute = route_to_lone_shard,
+        .flags = CMD_READONLY, .acl = ACL_KEYSPACE, .tips = TIP_RANDOM_OUTPUT | TIP_ASK_ALL_SHARDS | TIP_JOIN_SPECIALLY,
         .docs = {.since = "1.0.0", .complexity = "O(1)", .summary = "Returns a key at random."},
     },
 };
