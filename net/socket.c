@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "net/descriptor.h"
+#include "net/number.h"
 
 enum { SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC, KEEPALIVE_IDLE_SECONDS = 300 };
 
@@ -195,5 +196,10 @@ void socket_keep_alive(int fd, int64_t seconds)
 
 void endpoint_format(const struct endpoint *endpoint, struct buffer *text)
 {
-    buffer_printf(text, strchr(endpoint->host, ':') ? "[%s]:%d" : "%s:%d", endpoint->host, endpoint->port);
+    bool is_ipv6 = strchr(endpoint->host, ':');
+
+    if (is_ipv6) buffer_append_char(text, '[');
+    buffer_append(text, bytes_of(endpoint->host));
+    buffer_append(text, is_ipv6 ? BYTES("]:") : BYTES(":"));
+    buffer_append(text, I64_BYTES(endpoint->port));
 }

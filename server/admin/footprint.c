@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "net/clock.h"
 #include "net/memory.h"
 #include "server/shard/janitor.h"
 
@@ -29,13 +30,25 @@ static int64_t allocator_figure(const char *name)
     return (int64_t)value;
 }
 
+/* This takes the locks of every arena, and some clients send INFO on each new connection. */
+static void refresh_allocator_figures(void)
+{
+    enum { AGE_MAX_US = 100 * 1000 };
+    static _Atomic int64_t due_us;
+    int64_t now_us = clock_steady_us();
+
+    if (now_us < due_us) return;
+    mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t));
+    due_us = now_us + AGE_MAX_US;
+}
+
 struct footprint footprint_measure(void)
 {
     struct footprint footprint = {.used = (int64_t)mem_used(), .resident = resident_bytes(), .allocator = "libc"};
 
     footprint.peak = MAX(footprint.used, (int64_t)mem_peak());
     if (!mallctl) return footprint;
-    mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t)); /* Brings the figures up to date. */
+    refresh_allocator_figures();
     footprint.allocator = "jemalloc";
     footprint.allocator_allocated = allocator_figure("stats.allocated");
     footprint.allocator_active = allocator_figure("stats.active");

@@ -7,7 +7,7 @@
 
 struct footprint {
     int64_t used, peak, resident;
-    int64_t allocator_allocated, allocator_active, allocator_resident;
+    int64_t allocator_allocated, allocator_active, allocator_resident; /* Up to 100 ms old, as in Redis. */
     const char *allocator;
 };
 

@@ -2,16 +2,26 @@
 
 #include <ctype.h>
 
+static void begin_field(struct report *report, const char *name)
+{
+    buffer_append(&report->text, bytes_of(name));
+    buffer_append_char(&report->text, ':');
+}
+
 void report_number(struct report *report, const char *name, int64_t value)
 {
-    buffer_printf(&report->text, "%s:%ld\r\n", name, value);
+    begin_field(report, name);
+    buffer_append(&report->text, I64_BYTES(value));
+    buffer_append(&report->text, BYTES("\r\n"));
 }
 
 void report_text(struct report *report, const char *name, const char *value)
 {
-    buffer_printf(&report->text, "%s:", name);
-    for (; *value; value++) buffer_append_char(&report->text, (char)(iscntrl((unsigned char)*value) ? '?' : *value));
-    buffer_printf(&report->text, "\r\n");
+    begin_field(report, name);
+
+    char *to = buffer_reserve(&report->text, strlen(value) + 2);
+    for (; *value; value++) *to++ = (char)(iscntrl((unsigned char)*value) ? '?' : *value);
+    buffer_commit(&report->text, bytes_copy(to, BYTES("\r\n")));
 }
 
 void report_real(struct report *report, const char *name, double value, const char *unit)

@@ -308,7 +308,9 @@ static void cmd_info(struct call *call)
 
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (!is_wanted(call, &sections[i])) continue;
-        buffer_printf(&report.text, "%s# %s\r\n", report.text.size ? "\r\n" : "", sections[i].title);
+        buffer_append(&report.text, report.text.size ? BYTES("\r\n# ") : BYTES("# "));
+        buffer_append(&report.text, bytes_of(sections[i].title));
+        buffer_append(&report.text, BYTES("\r\n"));
         sections[i].write(&report);
     }
     reply_verbatim(call, buffer_bytes(&report.text));
