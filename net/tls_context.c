@@ -96,6 +96,16 @@ static bool use_authorities(SSL_CTX *context, const struct tls_options *options,
     return !directory[0] || SSL_CTX_load_verify_dir(context, directory) || refuse(problem, "CA directory", directory);
 }
 
+/* For a certificate that comes alone, OpenSSL would gather and verify the issuers anew in every handshake. A chain that
+ * is incomplete is for the peer to judge. */
+static void build_chain(SSL_CTX *context)
+{
+    STACK_OF(X509) *given = NULL;
+
+    SSL_CTX_get0_chain_certs(context, &given);
+    if (!given) SSL_CTX_build_cert_chain(context, SSL_BUILD_CHAIN_FLAG_IGNORE_ERROR);
+}
+
 static bool use_dh_parameters(SSL_CTX *context, const char *path, struct buffer *problem)
 {
     if (!path[0]) return SSL_CTX_set_dh_auto(context, true);
@@ -188,8 +198,9 @@ struct tls_context *tls_context_create(const struct tls_options *options, struct
     for (enum tls_role role = 0; is_good && role < TLS_ROLES; role++) {
         SSL_CTX *made = context->by_role[role] = SSL_CTX_new(TLS_method());
         is_good = made ? configure(made, options, role, problem) : refuse(problem, "library", "OpenSSL");
+        if (is_good) build_chain(made);
+        ERR_clear_error();
     }
-    ERR_clear_error();
     if (is_good) return context;
     tls_context_free(context);
     return NULL;

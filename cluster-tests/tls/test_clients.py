@@ -138,3 +138,13 @@ def test_a_bad_setting_stops_the_start_and_is_named(authority, name, value, caus
     done = subprocess.run([slotd_binary(), *flags], cwd=authority.directory, capture_output=True, text=True,
                           timeout=PATIENCE_SECONDS)
     assert done.returncode == 1 and cause in done.stdout + done.stderr
+
+
+def test_a_certificate_is_sent_with_those_of_its_issuers_that_the_ca_file_has(start_tls, authority, foreign):
+    def certificates_sent(ca):
+        port = start_tls({"tls-ca-cert-file": ca, "tls-auth-clients": "no"}).tls_port
+        shown = subprocess.run(["openssl", "s_client", "-showcerts", "-connect", f"127.0.0.1:{port}"],
+                               stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+        return shown.stdout.count("BEGIN CERTIFICATE")
+
+    assert (certificates_sent(authority.ca), certificates_sent(foreign.ca)) == (2, 1)
