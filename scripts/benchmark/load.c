@@ -222,6 +222,15 @@ static void print_figures(struct load *load, int64_t elapsed_ns, int64_t cpu_ns)
            load->operations - load->aborted, elapsed_ns, cpu_ns, times[count / 2], times[count * 99 / 100]);
 }
 
+/* One key exchange for every server, whatever the system's OpenSSL is set to prefer: it is most of a handshake. */
+static SSL_CTX *create_tls_context(void)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+
+    if (!context || !SSL_CTX_set1_groups_list(context, "X25519")) errx(1, "OpenSSL offers no TLS with X25519");
+    return context;
+}
+
 int main(int argc, char **argv)
 {
     static struct load load;
@@ -234,7 +243,7 @@ int main(int argc, char **argv)
     load.caller.work = repertoire_read(stdin);
     load.listener.greeting = repertoire_read(stdin);
     load.listener.work = repertoire_read(stdin);
-    load.target = (struct target){argv[1], plan->tls ? SSL_CTX_new(TLS_client_method()) : NULL, plan->allows_nil};
+    load.target = (struct target){argv[1], plan->tls ? create_tls_context() : NULL, plan->allows_nil};
     load.dice = (struct dice){plan->seed, plan->keys, plan->skewed};
     load.poller = epoll_create1(0);
     signal(SIGPIPE, SIG_IGN);
