@@ -307,11 +307,28 @@ void table_clear(struct table *table, void (*release)(void *item))
     *table = (struct table){0};
 }
 
+/* The segment of a random item, found by counting through them. */
+static const struct table *draw_segment(const struct table *table)
+{
+    size_t skip = random_below(table_count(table));
+
+    for (size_t i = 0;; i += places_filled(table, place_at(table, i))) {
+        if (skip < place_at(table, i)->count) return place_at(table, i);
+        skip -= place_at(table, i)->count;
+    }
+}
+
+/* Draws cells until one is in use, as if all segments had the same size and filled one place. Crowded hashes leave most
+ * places empty, so it narrows the search to one segment once the draws have cost as much as finding that does. */
 void *table_random(const struct table *table)
 {
+    enum { DRAWS_MIN = 32 };
+    size_t wide_draws = DRAWS_MIN + table_count(table) / SPLIT_COUNT;
+
     if (!table_count(table)) return NULL;
-    /* Draws cells until one is in use, as if all segments had the same size and filled one place. */
-    for (;;) {
+    for (size_t draws = 0;; draws++) {
+        if (draws == wide_draws) table = draw_segment(table);
+
         size_t index = random_below(place_count(table));
         const struct table *segment = place_at(table, index);
         size_t cell = random_below(table->is_directory ? MAX(segment->capacity, 2 * SPLIT_COUNT) : segment->capacity);

@@ -111,12 +111,30 @@ Test(table, a_scan_visits_every_item_that_stays_whatever_else_comes_and_goes)
     for (size_t i = 0; i < STAYING; i++) cr_assert_geq(items[i].visits, 1, "%s was missed", items[i].key);
 }
 
+/* The table holds the first `count` items. */
+static void expect_even_draws(size_t count)
+{
+    enum { DRAWS_PER_ITEM = 100 };
+
+    for (size_t i = 0; i < count * DRAWS_PER_ITEM; i++) count_visit(table_random(&table), NULL);
+    for (size_t i = 0; i < count; i++) cr_assert(items[i].visits > 30 && items[i].visits < 200);
+}
+
 Test(table, random_draws_reach_every_item)
 {
-    enum { COUNT = 2000, DRAWS_PER_ITEM = 100 };
+    enum { COUNT = 2000 };
 
     cr_assert_null(table_random(&table));
     for (size_t i = 0; i < COUNT; i++) set_present(&items[i], true);
-    for (int i = 0; i < COUNT * DRAWS_PER_ITEM; i++) count_visit(table_random(&table), NULL);
-    for (size_t i = 0; i < COUNT; i++) cr_assert(items[i].visits > 30 && items[i].visits < 200);
+    expect_even_draws(COUNT);
+}
+
+Test(table, random_draws_reach_every_item_that_deleting_in_the_order_of_hashes_leaves)
+{
+    enum { LEFT = 1000 };
+
+    qsort(items, ITEM_COUNT, sizeof *items, compare_hashes);
+    for (size_t i = 0; i < ITEM_COUNT; i++) set_present(&items[i], true);
+    for (size_t i = LEFT; i < ITEM_COUNT; i++) set_present(&items[i], false);
+    expect_even_draws(LEFT);
 }
