@@ -8,6 +8,19 @@ static int fail_with(lua_State *lua, const char *error)
     return -1;
 }
 
+/* 5.4 has one text for a coroutine that is under way, and 5.1 has two. */
+static int fail_to_resume(lua_State *lua, lua_State *coroutine)
+{
+    lua_Debug activation;
+
+    if (lua_status(coroutine) == LUA_OK && lua_getstack(coroutine, 0, &activation)) {
+        drop(coroutine, 1);
+        return fail_with(lua, coroutine == lua ? "cannot resume running coroutine" : "cannot resume normal coroutine");
+    }
+    lua_xmove(coroutine, lua, 1);
+    return -1;
+}
+
 /* Passes on the `count` values on top. Returns how many results it has pushed, or -1 after pushing an error. */
 static inline int resume(lua_State *lua, lua_State *coroutine, int count)
 {
@@ -19,10 +32,7 @@ static inline int resume(lua_State *lua, lua_State *coroutine, int count)
     }
     if (count) lua_xmove(lua, coroutine, count);
     int status = lua_resume(coroutine, lua, count, &results);
-    if (UNLIKELY(status != LUA_OK && status != LUA_YIELD)) {
-        lua_xmove(coroutine, lua, 1);
-        return -1;
-    }
+    if (UNLIKELY(status != LUA_OK && status != LUA_YIELD)) return fail_to_resume(lua, coroutine);
     bool fit = results < LUA_MINSTACK || lua_checkstack(lua, results + 1);
     for (int i = -results; fit && i < 0; i++) push_value(lua, thread_of(coroutine)->top + i);
     drop(coroutine, results);
