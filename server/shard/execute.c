@@ -114,7 +114,7 @@ __attribute__((noinline)) static void run_timed(struct call *call)
 }
 
 /* call_run, for the common paths of this file to take in. */
-__attribute__((always_inline)) static inline void run_call(struct call *call)
+static ALWAYS_INLINE void run_call(struct call *call)
 {
     if (LIKELY(lap_skips(call))) {
         run_handler(call);

@@ -1,9 +1,9 @@
 #include "server/shard/victims.h"
-#include "server/front/pause.h"
 
 #include <math.h>
 
 #include "net/random.h"
+#include "server/front/pause.h"
 #include "server/node.h"
 #include "server/shard/execute.h"
 #include "server/shard/shard.h"
