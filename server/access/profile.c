@@ -57,7 +57,8 @@ bool profile_admits(const struct profile *profile, struct bytes password)
 
     hash_password(password, digits);
     if (!profile) return false;
-    CHAIN_FOR_EACH(link, &profile->passwords) is_known |= CRYPTO_memcmp(term_of(link)->text, digits, HASH_DIGITS) == 0;
+    CHAIN_FOR_EACH(link, &profile->passwords.in_order)
+        is_known |= CRYPTO_memcmp(term_of(link)->text, digits, HASH_DIGITS) == 0;
     return profile->is_enabled && (is_known || profile->takes_any_password);
 }
 
@@ -235,7 +236,7 @@ void profile_describe(const struct profile *profile, struct buffer *text)
     const char *flags[PROFILE_FLAGS_MAX];
 
     for (size_t i = 0, count = profile_flags(profile, flags); i < count; i++) buffer_printf(text, " %s", flags[i]);
-    CHAIN_FOR_EACH(link, &profile->passwords) buffer_printf(text, " #%.*s", HASH_DIGITS, term_of(link)->text);
+    CHAIN_FOR_EACH(link, &profile->passwords.in_order) buffer_printf(text, " #%.*s", HASH_DIGITS, term_of(link)->text);
     selector_describe(profile->selectors, text);
     for (size_t i = 1; i < profile->selector_count; i++) {
         buffer_append_char(text, ' ');

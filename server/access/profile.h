@@ -10,7 +10,7 @@ struct profile {
     struct link link; /* Free for its owner. */
     bool is_enabled, takes_any_password, skips_payload_checks;
     bool allows_everything;
-    struct chain passwords;     /* SHA-256, in hexadecimal. */
+    struct terms passwords;     /* SHA-256, in hexadecimal. */
     struct selector *selectors; /* The first is that of the rules outside any parentheses. */
     size_t selector_count;
 };

@@ -23,7 +23,7 @@ static void set_command(struct selector *selector, const struct command *command
     uint64_t *word = &selector->commands[command->id / 64], bit = 1ULL << command->id % 64;
 
     *word = is_allowed ? *word | bit : *word & ~bit;
-    CHAIN_FOR_EACH(link, &selector->first_arguments)
+    CHAIN_FOR_EACH(link, &selector->first_arguments.in_order)
         if (term_of(link)->tag == command->id) terms_remove(&selector->first_arguments, term_of(link));
 }
 
@@ -68,15 +68,24 @@ static const char *set_named(struct selector *selector, struct bytes name, bool 
     return NULL;
 }
 
+static void forget_rules_below(struct terms *rules, struct bytes name)
+{
+    CHAIN_FOR_EACH(link, &rules->in_order) {
+        struct bytes rule = term_text(term_of(link));
+        if (rule.size > name.size && rule.data[name.size] == '|' && bytes_start_with(rule, name))
+            terms_remove(rules, term_of(link));
+    }
+}
+
 /* A rule makes earlier ones about the same name, or about its subcommands, pointless. */
 static void note_command_rule(struct selector *selector, char sign, struct bytes name)
 {
-    CHAIN_FOR_EACH(link, &selector->command_rules) {
-        struct bytes earlier = term_text(term_of(link));
-        if (bytes_start_with(earlier, name) && (earlier.size == name.size || earlier.data[name.size] == '|'))
-            terms_remove(&selector->command_rules, term_of(link));
-    }
-    terms_add(&selector->command_rules, name)->tag = (unsigned)sign;
+    struct terms *rules = &selector->command_rules;
+    struct term *earlier = terms_find(rules, name);
+
+    if (earlier) terms_remove(rules, earlier);
+    if (!memchr(name.data, '|', name.size)) forget_rules_below(rules, name);
+    terms_add(rules, name)->tag = (unsigned)sign;
 }
 
 static const char *apply_command_rule(struct selector *selector, struct bytes rule)
@@ -184,7 +193,7 @@ static bool allows_command(const struct selector *selector, const struct request
 
     struct bytes given = request->argv[1];
     size_t start = strlen(command->name) + 1;
-    CHAIN_FOR_EACH(link, &selector->first_arguments) {
+    CHAIN_FOR_EACH(link, &selector->first_arguments.in_order) {
         const struct term *term = term_of(link);
         if (term->tag == command->id && term->size == start + given.size &&
             strncasecmp(term->text + start, given.data, given.size) == 0)
@@ -195,7 +204,7 @@ static bool allows_command(const struct selector *selector, const struct request
 
 static bool allows_key(const struct selector *selector, struct bytes key, unsigned rights)
 {
-    CHAIN_FOR_EACH(link, &selector->keys)
+    CHAIN_FOR_EACH(link, &selector->keys.in_order)
         if ((term_of(link)->tag & rights) == rights && glob_matches(term_text(term_of(link)), key)) return true;
     return false;
 }
@@ -245,9 +254,11 @@ struct verdict selector_judge(const struct selector *selector, const struct requ
 
 bool selector_allows_channel(const struct selector *selector, struct bytes name, bool is_pattern)
 {
-    CHAIN_FOR_EACH(link, &selector->channels)
-        if ((is_pattern ? bytes_equal : glob_matches)(term_text(term_of(link)), name)) return true;
-    return selector->has_all_channels;
+    if (selector->has_all_channels) return true;
+    if (is_pattern) return terms_find(&selector->channels, name);
+    CHAIN_FOR_EACH(link, &selector->channels.in_order)
+        if (glob_matches(term_text(term_of(link)), name)) return true;
+    return false;
 }
 
 bool selector_reads_all_keys(const struct selector *selector)
@@ -274,7 +285,8 @@ static void append_rule(struct buffer *text, const char *start, struct link *lin
 void selector_describe_commands(const struct selector *selector, struct buffer *text)
 {
     buffer_printf(text, " %c@all", selector->began_with_all_commands ? '+' : '-');
-    CHAIN_FOR_EACH(link, &selector->command_rules) append_rule(text, term_of(link)->tag == '+' ? "+" : "-", link);
+    CHAIN_FOR_EACH(link, &selector->command_rules.in_order)
+        append_rule(text, term_of(link)->tag == '+' ? "+" : "-", link);
 }
 
 void selector_describe_keys(const struct selector *selector, struct buffer *text)
@@ -282,13 +294,13 @@ void selector_describe_keys(const struct selector *selector, struct buffer *text
     static const char *const starts[] = {[MAY_READ] = "%R~", [MAY_WRITE] = "%W~", [MAY_READ_AND_WRITE] = "~"};
 
     if (selector->has_all_keys) buffer_append(text, BYTES(" ~*"));
-    CHAIN_FOR_EACH(link, &selector->keys) append_rule(text, starts[term_of(link)->tag], link);
+    CHAIN_FOR_EACH(link, &selector->keys.in_order) append_rule(text, starts[term_of(link)->tag], link);
 }
 
 void selector_describe_channels(const struct selector *selector, struct buffer *text)
 {
     if (selector->has_all_channels) buffer_append(text, BYTES(" &*"));
-    CHAIN_FOR_EACH(link, &selector->channels) append_rule(text, "&", link);
+    CHAIN_FOR_EACH(link, &selector->channels.in_order) append_rule(text, "&", link);
 }
 
 void selector_describe(const struct selector *selector, struct buffer *text)

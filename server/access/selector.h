@@ -12,14 +12,14 @@
 /* Zeroed, it allows nothing. */
 struct selector {
     uint64_t commands[howmany(COMMANDS_MAX, 64)]; /* A bit for each id. */
-    struct chain first_arguments;                 /* Such as "select|0", tagged with the command's id. */
-    struct chain keys;                            /* Tagged with what they allow. */
-    struct chain channels;
+    struct terms first_arguments;                 /* Such as "select|0", tagged with the command's id. */
+    struct terms keys;                            /* Tagged with what they allow. */
+    struct terms channels;
     bool has_all_keys, has_all_channels;
 
     /* How `commands` came about, so that it can be told in the user's own words. Tagged with their + or -. */
     bool began_with_all_commands;
-    struct chain command_rules;
+    struct terms command_rules;
 };
 
 /* In rising order of how far a request got. */

@@ -85,7 +85,7 @@ static void reply_selector_fields(struct call *call, const struct selector *sele
 static void reply_profile(struct call *call, const struct profile *profile)
 {
     const char *flags[PROFILE_FLAGS_MAX];
-    size_t flag_count = profile_flags(profile, flags), password_count = 0;
+    size_t flag_count = profile_flags(profile, flags);
 
     reply_map(call, 6);
     reply_text(call, "flags");
@@ -93,9 +93,8 @@ static void reply_profile(struct call *call, const struct profile *profile)
     for (size_t i = 0; i < flag_count; i++) reply_text(call, flags[i]);
 
     reply_text(call, "passwords");
-    CHAIN_FOR_EACH(link, &profile->passwords) password_count++;
-    reply_array(call, password_count);
-    CHAIN_FOR_EACH(link, &profile->passwords) reply_bulk(call, term_text(term_of(link)));
+    reply_array(call, table_count(&profile->passwords.by_text));
+    CHAIN_FOR_EACH(link, &profile->passwords.in_order) reply_bulk(call, term_text(term_of(link)));
 
     reply_selector_fields(call, profile->selectors);
     reply_text(call, "selectors");
