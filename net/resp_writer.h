@@ -28,6 +28,12 @@ static inline char *resp_header(char *to, char type, int64_t number)
     return bytes_copy(to, BYTES("\r\n"));
 }
 
+/* Needs room for RESP_HEADER_MAX and two bytes beside the string, and returns its end. */
+static inline char *resp_bulk(char *to, struct bytes bytes)
+{
+    return bytes_copy(bytes_copy(resp_header(to, '$', (int64_t)bytes.size), bytes), BYTES("\r\n"));
+}
+
 static inline void resp_append_header(struct buffer *buffer, char type, int64_t number)
 {
     buffer_commit(buffer, resp_header(buffer_reserve(buffer, RESP_HEADER_MAX), type, number));
@@ -35,8 +41,7 @@ static inline void resp_append_header(struct buffer *buffer, char type, int64_t 
 
 static inline void resp_append_bulk(struct buffer *buffer, struct bytes bytes)
 {
-    char *to = resp_header(buffer_reserve(buffer, RESP_HEADER_MAX + bytes.size + 2), '$', (int64_t)bytes.size);
-    buffer_commit(buffer, bytes_copy(bytes_copy(to, bytes), BYTES("\r\n")));
+    buffer_commit(buffer, resp_bulk(buffer_reserve(buffer, RESP_HEADER_MAX + bytes.size + 2), bytes));
 }
 
 /* An array of strings, which is also the form of a request. */

@@ -159,6 +159,35 @@ def test_a_subscriber_with_many_patterns_is_closed_before_it_has_a_copy_for_each
     assert int(server.output().partition("client-output-buffer-limit with ")[2].split()[0]) < 2 * MB
 
 
+def test_a_message_is_not_copied_for_each_pattern_on_its_way(server, client):
+    with server.connect() as subscriber:
+        subscriber.send([("PSUBSCRIBE", *(f"[x{number}]*" for number in range(2000)))])
+        wait_until(lambda: client.ask("PUBSUB", "NUMPAT") == 2000, "the subscriptions")
+        client.require("CONFIG", "SET", "client-output-buffer-limit", "pubsub 1mb 0 0")
+        assert client.ask("PUBLISH", WIDE * 5, "to a long channel") == 2000
+        wait_until(lambda: client.ask("PUBSUB", "NUMPAT") == 0, "the subscriber to be closed")
+
+
+@pytest.mark.parametrize("size", [0, 100, 4090, 5000])
+def test_each_pattern_gets_the_whole_message(server, client, size):
+    patterns = [b"[d%d]" % number for number in range(100)]
+    with server.connect() as subscriber:
+        for pattern in patterns:
+            subscriber.require("PSUBSCRIBE", pattern)
+        client.require("PUBLISH", "d", WIDE[:size])
+        for pattern in patterns:
+            assert items_of(subscriber.receive()) == (b"pmessage", pattern, b"d", WIDE[:size])
+    wait_until(lambda: client.ask("PUBSUB", "NUMPAT") == 0, "the subscriber to be gone")
+
+
+@pytest.mark.parametrize("rule", ["~k{}:*", "&c{}", ">p{}", "+select|{}"])
+def test_a_user_with_very_many_rules_keeps_each_once(client, rule):
+    rules = [rule.format(number) for number in range(5000)]
+    client.require("ACL", "SETUSER", "once", "reset", *rules)
+    client.require("ACL", "SETUSER", "twice", "reset", *rules, *rules)
+    assert client.ask("ACL", "GETUSER", "once") == client.ask("ACL", "GETUSER", "twice")
+
+
 def test_a_script_cannot_pile_up_messages(server, client):
     with server.connect() as subscriber:
         subscriber.require("SUBSCRIBE", "c")

@@ -7,7 +7,7 @@
 #include "server/messaging/post.h"
 #include "server/worker.h"
 
-enum { SHARED_PAYLOAD_MIN = 4096 }; /* From this size on, subscribers share one copy of a payload. */
+enum { SHARED_SIZE_MIN = 4096 }; /* From this size on, sharing is cheaper than copying. */
 
 struct topic {
     struct link link, slot_link;
@@ -202,7 +202,7 @@ bool pubsub_all_subscriptions(const struct client *client,
     return true;
 }
 
-/* The text is the topic's name, then the message as RESP2 has it. If the letter has a blob, that is the payload. */
+/* The text is the topic's name, then the message as RESP2 has it. If the letter has a blob, that is its ending. */
 static void copy_to_subscribers(const struct letter *letter, struct bytes text, struct worker *worker)
 {
     const struct key_queue *queue =
@@ -219,7 +219,10 @@ static void copy_to_subscribers(const struct letter *letter, struct bytes text, 
         char *start = buffer_reserve(&output->buffer, message.size);
         buffer_commit(&output->buffer, bytes_copy(start, message));
         *start = client->version == RESP3 ? RESP_PUSH : RESP_ARRAY;
-        if (letter->blob) resp_write_blob(&(struct resp_writer){.output = output}, letter->blob);
+        if (letter->blob && letter->blob->size >= SHARED_SIZE_MIN)
+            output_splice(output, letter->blob);
+        else if (letter->blob)
+            buffer_append(&output->buffer, blob_bytes(letter->blob));
     }
 }
 
@@ -227,27 +230,38 @@ struct publication {
     struct node *node;
     struct mail_list *outbox;
     struct bytes channel, payload;
-    struct blob *blob;
+    struct blob *ending; /* Made once the letters would copy too much between them. */
+    size_t letter_count;
     int64_t reached;
 };
 
+/* Every message of a publication ends with these two, whichever pattern it is for. */
+static struct blob *encode_ending(struct bytes channel, struct bytes payload)
+{
+    struct blob *blob = blob_create_with_room(BYTES(""), 2 * (RESP_HEADER_MAX + 2UL) + channel.size + payload.size);
+
+    blob->size = (size_t)(resp_bulk(resp_bulk(blob->data, channel), payload) - blob->data);
+    return blob;
+}
+
 static void address(struct publication *publication, enum topic_kind kind, const struct topic *topic)
 {
-    struct bytes payload = publication->payload;
+    struct bytes channel = publication->channel, payload = publication->payload;
 
     publication->reached += topic->subscriber_count;
     if (!publication->outbox) return;
-    if (payload.size >= SHARED_PAYLOAD_MIN && !publication->blob) publication->blob = blob_create(payload);
+    if (!publication->ending && ++publication->letter_count * (channel.size + payload.size) >= SHARED_SIZE_MIN)
+        publication->ending = encode_ending(channel, payload);
 
     struct letter letter = {
         .workers = topic->workers,
         .open = copy_to_subscribers,
-        .blob = publication->blob ? blob_retain(publication->blob) : NULL,
+        .blob = publication->ending ? blob_retain(publication->ending) : NULL,
         .number = publication->node->pubsub->subscriptions_made,
         .name_size = (uint32_t)topic->name_size,
         .kind = (uint8_t)kind,
     };
-    size_t size = RESP_HEADER_MAX + topic->name_size + publication->channel.size + payload.size;
+    size_t size = RESP_HEADER_MAX + topic->name_size + channel.size + payload.size;
     struct buffer *text =
         post_add(publication->node, publication->outbox, letter, size * (size_t)topic->subscriber_count);
 
@@ -255,8 +269,9 @@ static void address(struct publication *publication, enum topic_kind kind, const
     resp_append_header(text, RESP_ARRAY, kind == PATTERN ? 4 : 3);
     resp_append_bulk(text, bytes_of(words[kind].message));
     if (kind == PATTERN) resp_append_bulk(text, name_of(topic));
-    resp_append_bulk(text, publication->channel);
-    if (!letter.blob) resp_append_bulk(text, payload);
+    if (letter.blob) return;
+    resp_append_bulk(text, channel);
+    resp_append_bulk(text, payload);
 }
 
 int64_t pubsub_publish(struct node *node, struct mail_list *outbox, enum topic_kind kind, struct bytes channel,
@@ -274,7 +289,7 @@ int64_t pubsub_publish(struct node *node, struct mail_list *outbox, enum topic_k
         if (glob_matches(name_of(pattern), channel)) address(&publication, PATTERN, pattern);
     }
     pthread_rwlock_unlock(&pubsub->lock);
-    if (publication.blob) blob_release(publication.blob);
+    if (publication.ending) blob_release(publication.ending);
     return publication.reached;
 }
 
