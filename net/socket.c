@@ -11,6 +11,7 @@
 
 #include "net/descriptor.h"
 #include "net/number.h"
+#include "net/words.h"
 
 enum { SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC, KEEPALIVE_IDLE_SECONDS = 300 };
 
@@ -68,16 +69,15 @@ static bool add_listener(struct listeners *listeners, struct bytes host, int por
 
 bool socket_listen_all(struct listeners *listeners, const char *hosts, int port, int backlog)
 {
-    *listeners = (struct listeners){0};
-    for (int tried = 0; *(hosts += strspn(hosts, " ")); tried++) {
-        struct bytes host = {hosts, strcspn(hosts, " ")};
+    struct bytes rest = bytes_of(hosts), host;
 
+    *listeners = (struct listeners){0};
+    for (int tried = 0; (host = take_word(&rest)).size; tried++) {
         errno = E2BIG;
         if (tried == BIND_ADDRESSES_MAX || !add_listener(listeners, host, port, backlog)) {
             while (listeners->count) close_with(listeners->fds[--listeners->count], -1);
             return false;
         }
-        hosts += host.size;
     }
     return true;
 }
