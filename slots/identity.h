@@ -6,6 +6,9 @@
 
 enum { NODE_ID_SIZE = 40, IP_TEXT_SIZE = 46, NAME_SIZE = 256, BUS_PORT_OFFSET = 10000 };
 
+/* On the bus, in nodes.conf and in a reply alike. */
+#define EPOCH_MAX ((uint64_t)INT64_MAX)
+
 /* Terminated. Zeroed, it names no node. */
 struct node_id {
     char text[NODE_ID_SIZE + 1];

@@ -196,7 +196,7 @@ static bool read_member(struct topology *topology, struct member *member, struct
 
     uint64_t ping_ms, pong_ms, epoch;
     if (!take_number(&rest, ' ', UINT64_MAX, &ping_ms) || !take_number(&rest, ' ', UINT64_MAX, &pong_ms) ||
-        !take_number(&rest, ' ', UINT64_MAX, &epoch) || !take_until(&rest, ' ').size)
+        !take_number(&rest, ' ', EPOCH_MAX, &epoch) || !take_until(&rest, ' ').size)
         return false;
     /* A replica's line has its primary's epoch. For this node that will do, being no lower than any it has had. */
     member->config_epoch = member_is_replica(member) && member != topology->myself ? 0 : epoch;
@@ -221,14 +221,14 @@ static bool read_variable(struct topology *topology, struct bytes name, struct b
 
     if (bytes_is(name, "lastVoteEpoch")) return take_number(&value, ' ', UINT64_MAX, &topology->last_vote_epoch);
     if (bytes_is(name, "currentEpoch")) {
-        if (!take_number(&value, ' ', UINT64_MAX, &number)) return false;
+        if (!take_number(&value, ' ', EPOCH_MAX, &number)) return false;
         topology->current_epoch = MAX(topology->current_epoch, number);
         return true;
     }
     struct member *member = member_named(topology, take_until(&value, ','));
     if (bytes_is(name, "roll")) return member && read_roll(&member->roll, value);
     if (!bytes_is(name, "pledge")) return true;
-    if (!member || !take_number(&value, ',', UINT64_MAX, &member->pledge.epoch) ||
+    if (!member || !take_number(&value, ',', EPOCH_MAX, &member->pledge.epoch) ||
         !take_number(&value, ' ', SLOT_COUNT - 1, &number))
         return false;
     member->pledge.slot = (int)number;

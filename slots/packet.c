@@ -95,9 +95,8 @@ static bool decode_header(const struct wire_header *wire, struct packet_header *
         .marks = wire->marks,
         .is_cluster_up = !wire->is_cluster_down,
     };
-    /* An epoch must leave room to count on. */
     return be16toh(wire->version) == VERSION && header->type < PACKET_TYPES &&
-           MAX(header->current_epoch, header->config_epoch) <= INT64_MAX && decode_id(wire->sender, &header->sender) &&
+           MAX(header->current_epoch, header->config_epoch) <= EPOCH_MAX && decode_id(wire->sender, &header->sender) &&
            (!wire->primary[0] || decode_id(wire->primary, &header->primary)) && decode_ip(wire->ip, header->address.ip);
 }
 
@@ -130,7 +129,7 @@ static void decode_update(struct field_reader *body, struct packet *packet)
     packet->subject_epoch = field_take(body, 8);
     packet->subject = field_take_id(body);
     packet->subject_slots = (const struct slot_set *)field_take_bytes(body, sizeof(struct slot_set)).data;
-    body->has_failed |= packet->subject_epoch > INT64_MAX;
+    body->has_failed |= packet->subject_epoch > EPOCH_MAX;
 }
 
 static void decode_message(struct field_reader *body, struct packet *packet)

@@ -136,6 +136,12 @@ const struct slot_move *topology_move(const struct topology *topology, int slot)
 /* Without a peer, closes the slot. */
 void topology_set_move(struct topology *topology, struct slot_move move);
 
+/* Stays at the last epoch, since no peer would read a packet with a higher one. */
+static inline uint64_t topology_next_epoch(struct topology *topology)
+{
+    return topology->current_epoch += topology->current_epoch < EPOCH_MAX;
+}
+
 size_t topology_voter_count(const struct topology *topology);
 size_t topology_replica_count(const struct topology *topology, const struct member *primary);
 

@@ -35,7 +35,7 @@ void agent_replicate(struct agent *agent, struct member *primary)
 
 void take_new_epoch(struct agent *agent)
 {
-    myself(agent)->config_epoch = ++agent->topology.current_epoch;
+    myself(agent)->config_epoch = topology_next_epoch(&agent->topology);
     agent->must_announce = true;
     must_save(agent);
 }

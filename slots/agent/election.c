@@ -72,7 +72,7 @@ static void open_election(struct agent *agent)
 
     agent->election = (struct election){
         .attempts = attempts + 1,
-        .epoch = ++agent->topology.current_epoch,
+        .epoch = topology_next_epoch(&agent->topology),
         .ends_ms = agent->now_ms + ELECTION_MS,
         .retry_ms = agent->now_ms + longest_election_ms(agent) +
                     (int64_t)agent_random(agent, SIBLING_MS << MIN(attempts, BACKOFFS_MAX)),
@@ -216,7 +216,7 @@ void election_take_vote(struct agent *agent, struct member *voter, const struct 
 void agent_fail_over(struct agent *agent, enum failover_mode mode)
 {
     if (mode == FAILOVER_TAKEOVER) {
-        succeed_primary(agent, ++agent->topology.current_epoch, TENURE_CONFIRMED);
+        succeed_primary(agent, topology_next_epoch(&agent->topology), TENURE_CONFIRMED);
         return;
     }
     election_abandon(agent);

@@ -68,7 +68,7 @@ static void take_record(struct agent *agent, struct field_reader *reader, bool i
     roll.is_open = field_take(reader, 1);
     roll.count = field_take(reader, 1);
     reader->has_failed |=
-        roll.count > (roll.is_open ? 0 : ROLL_MAX) || pledge.slot >= SLOT_COUNT || pledge.epoch > INT64_MAX;
+        roll.count > (roll.is_open ? 0 : ROLL_MAX) || pledge.slot >= SLOT_COUNT || pledge.epoch > EPOCH_MAX;
     for (size_t i = 0; i < roll.count && !reader->has_failed; i++) roll.ids[i] = field_take_id(reader);
 
     struct member *member = topology_find(&agent->topology, &id);

@@ -65,6 +65,18 @@ Test(bus, a_damaged_nodes_conf_is_refused_by_its_line)
     buffer_free(&text);
 }
 
+Test(bus, no_epoch_passes_the_last_that_peers_read)
+{
+    struct topology topology = {0};
+
+    cr_assert_eq(nodes_text_load(&topology, BYTES(ID_A " :1@2 myself,master - 0 0 9223372036854775808 connected")), 1);
+    cr_assert_eq(nodes_text_load(&topology, BYTES("vars currentEpoch 9223372036854775808")), 1);
+    cr_assert_eq(nodes_text_load(&topology, BYTES(ID_A " :1@2 myself,master - 0 0 9223372036854775806 connected")), 0);
+    cr_assert_eq(topology_next_epoch(&topology), INT64_MAX);
+    cr_assert_eq(topology_next_epoch(&topology), INT64_MAX);
+    topology_free(&topology);
+}
+
 static void write_packet(struct buffer *out, enum packet_type type, const struct slot_set *slots)
 {
     struct packet_header header = {type, {ID_C}, {""},         {"10.0.0.3", 7002, 17002, 0}, 12,  9,

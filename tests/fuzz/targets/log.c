@@ -141,9 +141,10 @@ static void run_manifest(struct bytes text)
         ASSERT(is_part_name(next.name, "appendonly.aof"));
         manifest_add(&manifest, &next);
         manifest_format(&manifest, &written);
-        ASSERT(!manifest_parse(&reread, buffer_bytes(&written), &line_number));
+        bool is_read = !manifest_parse(&reread, buffer_bytes(&written), &line_number);
+        ASSERT(is_read == (next.sequence < INT64_MAX));
         manifest_format(&reread, &again);
-        ASSERT_SAME(buffer_bytes(&written), buffer_bytes(&again));
+        if (is_read) ASSERT_SAME(buffer_bytes(&written), buffer_bytes(&again));
     }
     manifest_free(&manifest);
     manifest_free(&reread);
