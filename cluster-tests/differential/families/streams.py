@@ -18,7 +18,7 @@ LONG_IDLE_MS = 10**7  # No delivery gets this old during a test, unless XCLAIM b
 # Fields of XINFO that belong to features after Redis 7.4, that describe internals, and that hold times.
 NEWER_FIELDS = {b"idmp-duration", b"idmp-maxsize", b"pids-tracked", b"iids-tracked", b"iids-added", b"iids-duplicates",
                 b"nacked-count"}
-INTERNAL_FIELDS = {b"radix-tree-nodes"}
+INTERNAL_FIELDS = {b"radix-tree-nodes", b"radix-tree-keys"}  # With DELREF or ACKED, Redis may keep an empty block.
 TIME_FIELDS = {b"idle", b"inactive", b"seen-time", b"active-time"}
 
 clocks = WeakKeyDictionary()
