@@ -14,7 +14,7 @@ enum {
     MERGE_COUNT = SPLIT_COUNT / 3, /* Of two buddies together. */
     DEPTH_MAX = TABLE_CURSOR_BITS - TABLE_FRAGMENT_BITS,
     /* A segment is rebuilt at these loads, in percent of its homes, and has the middle one afterwards. */
-    LOAD_MAX = 94,
+    LOAD_MAX = 97,
     LOAD_FRESH = 82,
     LOAD_MIN = 25,
 };
@@ -279,16 +279,21 @@ void table_replace(struct table *table, uint64_t hash, const void *item, void *r
     *cell = make_cell(cell_fragment(*cell), replacement);
 }
 
-void *table_next(const struct table *table, struct table_iterator *iterator)
+static ALWAYS_INLINE void prefetch_later_item(const uint64_t *cell, const uint64_t *end)
 {
     enum { LOOKAHEAD = 8 };
 
+    if (end - cell > LOOKAHEAD && cell[LOOKAHEAD] != TABLE_FREE_CELL)
+        __builtin_prefetch(table_cell_item(cell[LOOKAHEAD]));
+}
+
+void *table_next(const struct table *table, struct table_iterator *iterator)
+{
     while (iterator->segment < place_count(table)) {
         const struct table *segment = place_at(table, iterator->segment);
         while (iterator->cell < segment->capacity) {
             const uint64_t *cell = &segment->cells[iterator->cell++];
-            if (iterator->cell + LOOKAHEAD < segment->capacity && cell[LOOKAHEAD] != TABLE_FREE_CELL)
-                __builtin_prefetch(table_cell_item(cell[LOOKAHEAD]));
+            prefetch_later_item(cell, segment->cells + segment->capacity);
             if (*cell != TABLE_FREE_CELL) return table_cell_item(*cell);
         }
         *iterator = (struct table_iterator){.segment = iterator->segment + places_filled(table, segment)};
@@ -357,6 +362,7 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, size_t count, ta
             if (visited >= MAX(count, 1) && cell_fragment(*cell) != previous)
                 return ((hash & ~within) | (*cell & ~ADDRESS_MASK) >> segment->depth) >> CURSOR_SHIFT;
             previous = cell_fragment(*cell);
+            prefetch_later_item(cell, end);
             visit(table_cell_item(*cell), context);
             visited++;
         }
