@@ -10,9 +10,13 @@ enum loop_backend { LOOP_IO_URING, LOOP_EPOLL };
 
 struct loop;
 
-/* A socket in a loop. Its owner appends to `output` and calls wire_flush; the other fields are the loop's. */
+/* A socket in a loop. Its owner appends to `output`, calls wire_flush, and may offer `room`; the other fields are the
+ * loop's. */
 struct wire {
     struct output output;
+    /* Where the owner would put the next bytes, which may then be received right there. Only `received` may change it,
+     * and it must last until then, or until `closed`. */
+    struct iovec room;
 
     struct loop *loop;
     int fd;

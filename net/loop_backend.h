@@ -43,6 +43,9 @@ static inline bool wire_wants_input(const struct wire *wire)
     return !wire->is_paused && !wire->has_ended && !wire->is_closing;
 }
 
+/* Less is not worth leaving the shared buffers for. */
+static inline bool wire_has_room(const struct wire *wire) { return wire->room.iov_len >= 256 * 1024 && !wire->sealing; }
+
 /* Describes the next bytes to send when blobs are among them. Valid until wire_sent. */
 struct msghdr *wire_gather(struct wire *wire);
 

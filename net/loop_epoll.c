@@ -43,10 +43,11 @@ static void send_some(struct wire *wire)
 
 static void receive_some(struct epoll_loop *loop, struct wire *wire)
 {
-    ssize_t result = recv(wire->fd, loop->buffer, sizeof loop->buffer, 0);
+    struct iovec room = wire_has_room(wire) ? wire->room : (struct iovec){loop->buffer, sizeof loop->buffer};
+    ssize_t result = recv(wire->fd, room.iov_base, room.iov_len, 0);
 
     if (result < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    wire_received(wire, loop->buffer, result < 0 ? -errno : result);
+    wire_received(wire, room.iov_base, result < 0 ? -errno : result);
     update_receiving(wire);
 }
 

@@ -15,7 +15,7 @@ enum {
     /* An odd number of cache lines, so that the starts of the buffers do not all compete for one cache set. */
     BUFFER_SIZE = 16 * 1024 + CACHE_LINE,
     BUFFER_GROUP = 0,
-    SEND_MAX = 1 << 30, /* A request's length has 32 bits. */
+    TRANSFER_MAX = 1 << 30, /* A request's length has 32 bits. */
 };
 
 /* Kept in the low bits of a request's user data, under the wire's address. */
@@ -73,9 +73,13 @@ static void update_receiving(struct wire *wire)
         return;
     }
     struct io_uring_sqe *request = next_request(loop_of(wire), tag(wire, FOR_RECEIVE));
-    io_uring_prep_recv_multishot(request, wire->fd, NULL, 0, 0);
-    request->flags |= IOSQE_BUFFER_SELECT;
-    request->buf_group = BUFFER_GROUP;
+    if (wire_has_room(wire)) {
+        io_uring_prep_recv(request, wire->fd, wire->room.iov_base, MIN(wire->room.iov_len, TRANSFER_MAX), 0);
+    } else {
+        io_uring_prep_recv_multishot(request, wire->fd, NULL, 0, 0);
+        request->flags |= IOSQE_BUFFER_SELECT;
+        request->buf_group = BUFFER_GROUP;
+    }
     wire->is_receiving = true;
 }
 
@@ -87,7 +91,7 @@ static void send_some(struct wire *wire)
         io_uring_prep_sendmsg(request, wire->fd, wire_gather(wire), MSG_NOSIGNAL);
     else
         io_uring_prep_send(request, wire->fd, wire->sending.buffer.data + wire->sent.offset,
-                           MIN(wire->sending_left, SEND_MAX), MSG_NOSIGNAL);
+                           MIN(wire->sending_left, TRANSFER_MAX), MSG_NOSIGNAL);
     wire->is_sending = true;
 }
 
@@ -107,10 +111,14 @@ static void complete_receive(struct uring_loop *loop, struct wire *wire, const s
 {
     if (completion->flags & IORING_CQE_F_BUFFER) {
         unsigned id = completion->flags >> IORING_CQE_BUFFER_SHIFT;
+        bool had_room = wire_has_room(wire);
+
         wire_received(wire, buffer_at(loop, id), completion->res);
         provide_buffer(loop, id);
+        /* The receive that follows this one will use the room. */
+        if (!had_room && wire_has_room(wire) && completion->flags & IORING_CQE_F_MORE) cancel(wire, FOR_RECEIVE);
     } else if (completion->res != -ENOBUFS && completion->res != -ECANCELED) {
-        wire_received(wire, NULL, completion->res);
+        wire_received(wire, wire->room.iov_base, completion->res);
     }
     if (completion->flags & IORING_CQE_F_MORE) return;
     wire->is_receiving = false;

@@ -261,11 +261,12 @@ static void on_received(struct wire *wire, struct bytes bytes)
     input_add(&connection->input, bytes, connection->window.pending);
     if (connection->window.pending) {
         pace_reading(connection);
-        return;
+    } else {
+        int64_t bulk_max = node_of(connection)->settings->proto_max_bulk_len;
+        if (!connection->client.is_stranger) input_set_aside(&connection->input, (size_t)bulk_max);
+        mark_ready(connection);
     }
-    int64_t bulk_max = node_of(connection)->settings->proto_max_bulk_len;
-    if (!connection->client.is_stranger) input_set_aside(&connection->input, (size_t)bulk_max);
-    mark_ready(connection);
+    wire->room = input_room(&connection->input);
 }
 
 static void on_ended(struct wire *wire)

@@ -13,8 +13,9 @@ enum { BURST_PIECE_MIN = 16 * 1024, BURST_ROOM_MAX = 512 * 1024 };
 static struct bytes fill(struct long_argument *argument, struct bytes bytes)
 {
     size_t size = MIN(bytes.size, argument->missing_size);
+    char *end = argument->blob->data + argument->blob->size;
 
-    bytes_copy(argument->blob->data + argument->blob->size, bytes_slice(bytes, 0, size));
+    if (bytes.data != end) bytes_copy(end, bytes_slice(bytes, 0, size));
     argument->blob->size += size;
     argument->missing_size -= size;
     return bytes_slice(bytes, size, bytes.size);

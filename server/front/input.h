@@ -3,6 +3,8 @@
  * Thread: the connection's. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "net/blob.h"
 #include "net/buffer.h"
 #include "net/resp_parser.h"
@@ -48,6 +50,13 @@ static inline size_t input_memory(const struct input *input)
 static inline struct bytes input_unparsed(const struct input *input)
 {
     return bytes_slice(buffer_bytes(&input->current), input->parsed, input->current.size);
+}
+
+/* Where the rest of a long argument belongs, if any is missing. Bytes that are put there still go to input_add. */
+static inline struct iovec input_room(const struct input *input)
+{
+    struct blob *blob = input->aside.blob;
+    return (struct iovec){blob ? blob->data + blob->size : NULL, input->aside.missing_size};
 }
 
 void input_add(struct input *input, struct bytes bytes, bool is_in_use);

@@ -86,3 +86,36 @@ WIRE_TEST(long_arguments, must_end_where_their_length_says)
     expect_reply(client, "-ERR Protocol error: invalid CRLF in request");
     expect(observer, "EXISTS k", ":0");
 }
+
+WIRE_TEST(long_arguments, arrive_whole_in_a_pipeline_whatever_their_size)
+{
+    struct client *client = client_connect(server_start(NULL));
+    static const int sizes[] = {3000000, 40000, 300000, 1000000, 280000, 5000000};
+    struct buffer value = {0};
+
+    for (int i = 0; value.size < 5000000; i++) buffer_printf(&value, "%d,", i);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        buffer_printf(&client->unsent, "*3\r\n$3\r\nSET\r\n$1\r\n%zu\r\n$%d\r\n%.*s\r\n", i, sizes[i], sizes[i],
+                      value.data);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) expect_reply(client, "+OK");
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const char *quoted = ask(client, "GET %zu", i);
+        cr_assert(strlen(quoted) == (size_t)sizes[i] + 2 && !memcmp(quoted + 1, value.data, (size_t)sizes[i]));
+    }
+    buffer_free(&value);
+}
+
+WIRE_TEST(long_arguments, are_forgotten_with_a_client_that_is_killed_halfway)
+{
+    struct server *server = server_start(NULL);
+    struct client *client = client_connect(server), *observer = client_connect(server);
+    int64_t id = ask_number(client, "CLIENT ID");
+    struct buffer request = {0};
+
+    buffer_printf(&request, "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%0*d", 10 * SIZE, SIZE, 0);
+    send_part(client, observer, buffer_bytes(&request));
+    buffer_free(&request);
+    cr_assert_eq(ask_number(observer, "CLIENT KILL ID %ld", id), 1);
+    expect_reply(client, "closed");
+    expect(observer, "EXISTS k", ":0");
+}
