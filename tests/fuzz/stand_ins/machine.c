@@ -50,8 +50,9 @@ WRAP(int, eventfd_write, UNUSED int fd, UNUSED uint64_t value) { return 0; }
 /* Only the current directory exists. */
 WRAP(int, open, const char *path, int flags, mode_t mode)
 {
-    const char *name = path + (strncmp(path, "./", 2) == 0 ? 2 : 0);
+    const char *name = path;
 
+    while (strncmp(name, "./", 2) == 0) name += 2;
     if (!strchr(name, '/') && strcmp(name, "..") != 0) return __real_open(path, flags, mode);
     errno = ENOENT;
     return -1;
