@@ -29,7 +29,7 @@ uint64_t agent_random(struct agent *agent, uint64_t limit) { return random_next(
 
 void link_dial(struct agent *agent, struct member *member)
 {
-    struct bytes address = {(const char *)&member->address, sizeof member->address};
+    struct bytes address = BYTES_OF_OBJECT(member->address);
 
     member->contact.link = agent->last_link += 2;
     member->contact.dialled_ms = agent->now_ms;

@@ -51,7 +51,7 @@ static void keep_member(struct bytes member, void *context)
     struct result *result = context;
 
     member = arena_copy(&result->texts, member);
-    buffer_append(&result->members, (struct bytes){(const char *)&member, sizeof member});
+    buffer_append(&result->members, BYTES_OF_OBJECT(member));
 }
 
 static void store_result(struct call *call, set_operation_fn *operation)

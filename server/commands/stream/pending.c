@@ -285,8 +285,8 @@ static void run_sweep(struct call *call, struct claim *claim, struct sweep *swee
         struct stream_entry entry;
         enum claim_outcome outcome = try_claim(call, claim, id, &entry);
 
-        if (outcome == CLAIM_GRANTED) buffer_append(&sweep->granted, (struct bytes){(char *)&entry, sizeof entry});
-        if (outcome == CLAIM_ENTRY_GONE) buffer_append(&sweep->gone, (struct bytes){(char *)&id, sizeof id});
+        if (outcome == CLAIM_GRANTED) buffer_append(&sweep->granted, BYTES_OF_OBJECT(entry));
+        if (outcome == CLAIM_ENTRY_GONE) buffer_append(&sweep->gone, BYTES_OF_OBJECT(id));
         results += outcome != CLAIM_REFUSED;
         delivery = id_increment(&id) ? id_tree_at_least(pending, id) : NULL;
         if (is_cut_short(call, claim)) break;

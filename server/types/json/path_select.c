@@ -77,7 +77,7 @@ static struct values remember(struct selection *selection, struct values values)
     if (!meter_charge(&selection->meter, MATCH_COST * values.count)) values.count = 0;
     for (size_t i = 0; i < values.count; i++) {
         struct json value = value_at(selection, &values, i);
-        buffer_append(&selection->remembered, (struct bytes){(const char *)&value, sizeof value});
+        buffer_append(&selection->remembered, BYTES_OF_OBJECT(value));
     }
     return (struct values){.source = REMEMBERED, .first = first, .count = values.count};
 }

@@ -42,7 +42,7 @@ static struct zset_element lasting(const struct walk *walk, struct zset_element 
 
 static void append(struct zset_result *result, struct zset_element element)
 {
-    buffer_append(&result->elements, (struct bytes){(const char *)&element, sizeof element});
+    buffer_append(&result->elements, BYTES_OF_OBJECT(element));
 }
 
 static inline bool element_precedes(const void *one, const void *other, UNUSED const void *context)
